@@ -95,7 +95,7 @@ impl Shared {
     }
 
     pub fn wait(&self, until_ps: u64, vector: Option<usize>, reason: Arguments) {
-        self.device.wait(Wait { until_ps, vector, reason });
+        self.device.wait(Wait { until_ps, deadline_ps: until_ps, vector, reason });
     }
 }
 

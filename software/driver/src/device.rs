@@ -18,6 +18,9 @@ pub enum Memory {
 pub struct Wait<'a> {
     /// Return by this time at the latest.
     pub until_ps: u64,
+    /// The program's own deadline, or `u64::MAX` if it has none. `until_ps` is earlier when the library wakes
+    /// only to look at the card.
+    pub deadline_ps: u64,
     /// Sleep until this MSI-X vector fires, or has fired since the last such wait. Otherwise return when the
     /// card may have written memory since the last such wait.
     pub vector: Option<usize>,
