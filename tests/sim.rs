@@ -1,36 +1,11 @@
 //! `toroid sim` and the benchmarks of whole cards, as a user runs them.
 
+mod command;
+
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
+use command::*;
 use serde_json::{Value, json};
-
-fn toroid(arguments: &[&str], folder: &Path) -> (i32, Value) {
-    let output = Command::new(env!("CARGO_BIN_EXE_toroid"))
-        .args(arguments)
-        .arg("--json")
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
-}
-
-fn in_checkout(arguments: &str) -> Value {
-    let (status, result) =
-        toroid(&arguments.split(' ').collect::<Vec<_>>(), env!("CARGO_MANIFEST_DIR").as_ref());
-    assert_eq!(status, 0, "{result}");
-    result
-}
-
-fn scenario(text: &str, folder: &Path) -> (i32, Value) {
-    fs::write(folder.join("my run.toml"), text).unwrap();
-    toroid(&["sim", "my run.toml"], folder)
-}
-
-fn statuses(result: &Value) -> Vec<&str> {
-    result["ops"].as_array().unwrap().iter().map(|op| op["status"].as_str().unwrap()).collect()
-}
 
 const BUFFERS: &str = r#"torus = [2, 1, 1]
 buffer = [
@@ -105,6 +80,11 @@ fn failed_reads_and_a_host_reset_end_in_statuses() {
 }
 
 #[test]
+fn a_host_that_stalls_costs_only_time() {
+    stall_costs_only_time(20_000);
+}
+
+#[test]
 fn the_examples_run_and_links_hide_their_faults() {
     assert_eq!(statuses(&in_checkout("sim examples/put.toml")), ["ok"]);
     let result = in_checkout("sim examples/noisy-ring.toml --threads 2");
@@ -136,6 +116,7 @@ fn bad_scenarios_are_refused_by_file_and_key() {
         (put("len = 1, after = [0]"), "`after`"),
         (put("len = 1, value = 3"), "`value`"),
         (fault("kind = \"cut\", node = [0, 0, 0], link = \"y+\""), "no such cable"),
+        (fault("kind = \"host-stall\", node = [0, 0, 0]"), "`for_ns`"),
         (fault("kind = \"bit-errors\", rate = nan"), "`rate`"),
     ];
     for (text, cause) in cases {

@@ -13,6 +13,8 @@ pub struct Standing {
     pub failed: bool,
     pub running: bool,
     pub alive_ps: u64,
+    /// How long a time-out that a program has shortened can take.
+    pub timeouts_ps: u64,
 }
 
 impl Standing {
@@ -21,6 +23,7 @@ impl Standing {
             failed: self.failed || other.failed,
             running: self.running || other.running,
             alive_ps: self.alive_ps.max(other.alive_ps),
+            timeouts_ps: self.timeouts_ps.max(other.timeouts_ps),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! A card's counters, read through its registers.
 
-use anyhow::{Result, ensure};
-use toroid_driver::Device;
 use toroid_spec::bar::card;
 use toroid_spec::layout::Packed;
 use toroid_spec::link::{LinkState, port};
@@ -36,20 +34,23 @@ fn read_block(device: &SimDevice, block: &BlockInfo, number: usize, first: u64) 
 }
 
 impl Counters {
-    /// Reads those of each link once it has all its credits back, which must be before the deadline.
-    pub(super) fn read(device: &SimDevice, torus: Torus, deadline_ps: u64) -> Result<Self> {
-        let read_link = |number: usize| loop {
-            let (state, counters) =
-                read_block(device, port::BLOCK, number, port::STATE.address - port::BLOCK.base);
-            if LinkState::from_word(state).idle {
-                return Ok((number, counters));
-            }
-            ensure!(device.now_ps() < deadline_ps, "link {} lacks credits at the end", LINK_NAMES[number]);
+    /// Reads those of each link once it has all its credits back.
+    pub(super) fn read(device: &SimDevice, torus: Torus) -> Self {
+        let read_link = |number: usize| {
+            device.polling(format!("link {} to get its credits back at the end", LINK_NAMES[number]), || {
+                loop {
+                    let (state, counters) =
+                        read_block(device, port::BLOCK, number, port::STATE.address - port::BLOCK.base);
+                    if LinkState::from_word(state).idle {
+                        return (number, counters);
+                    }
+                }
+            })
         };
         let cabled = (0..LINKS).filter(|&port| torus.neighbour(Node::default(), port).is_some());
-        let links = cabled.map(read_link).collect::<Result<_>>()?;
+        let links = cabled.map(read_link).collect();
         let first = card::BLOCK.registers.iter().find(|register| register.kind == Kind::Counter);
-        Ok(Self { card: read_block(device, card::BLOCK, 0, first.map_or(0, |first| first.offset)).1, links })
+        Self { card: read_block(device, card::BLOCK, 0, first.map_or(0, |first| first.offset)).1, links }
     }
 
     /// A counter of the card, or the sum of one over its links.

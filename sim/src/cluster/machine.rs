@@ -9,6 +9,7 @@ use toroid_spec::bar::area;
 
 use super::kernel::Attached;
 use super::monitor::Monitor;
+use super::watchdog::{Purpose, Vigil};
 use crate::cable::Transceivers;
 use crate::host::{Host, INTERRUPT_ADDRESSES, Target, Ticket};
 
@@ -25,7 +26,13 @@ pub enum Trigger {
 pub struct Waiting {
     pub trigger: Trigger,
     pub until_ps: u64,
-    pub reason: String,
+    pub purpose: Purpose,
+}
+
+impl Waiting {
+    pub fn new(trigger: Trigger, until_ps: u64, reason: String) -> Self {
+        Self { trigger, until_ps, purpose: Purpose { deadline_ps: until_ps, reason } }
+    }
 }
 
 pub struct Machine {
@@ -33,6 +40,7 @@ pub struct Machine {
     /// By port.
     pub transceivers: Vec<Transceivers>,
     pub monitor: Monitor,
+    pub vigil: Vigil,
     pub kernel: Option<Box<dyn Attached>>,
     /// The program's time, which stands still while it runs.
     pub now_ps: u64,
@@ -55,12 +63,17 @@ pub struct SimDevice {
 }
 
 impl SimDevice {
+    pub fn suspend(&self, trigger: Trigger, until_ps: u64, reason: String) {
+        self.machine.borrow_mut().vigil.dozing = None;
+        self.yield_for(Waiting::new(trigger, until_ps, reason));
+    }
+
     /// Returns false, at once, if the run is over.
-    pub fn suspend(&self, trigger: Trigger, until_ps: u64, reason: String) -> bool {
+    fn yield_for(&self, waiting: Waiting) -> bool {
         let running = !self.machine.borrow().stopping && !std::thread::panicking();
         if running {
             // SAFETY: a device is not `Send`, and so cannot leave the program that it was made in.
-            unsafe { &*self.yielder }.suspend(Waiting { trigger, until_ps, reason });
+            unsafe { &*self.yielder }.suspend(waiting);
         }
         running
     }
@@ -68,15 +81,27 @@ impl SimDevice {
     pub fn load_bytes(&self, offset: u64, len_bytes: usize) -> Vec<u8> {
         let now_ps = self.now_ps();
         let ticket = self.machine.borrow_mut().host.load(now_ps, offset, len_bytes);
-        match self.suspend(Trigger::Load(ticket), u64::MAX, format!("the register at {offset:#x}")) {
+        let purpose = self.machine.borrow_mut().vigil.loading(now_ps, offset);
+        match self.yield_for(Waiting { trigger: Trigger::Load(ticket), until_ps: u64::MAX, purpose }) {
             true => std::mem::take(&mut self.machine.borrow_mut().loaded),
             false => vec![0xFF; len_bytes],
         }
     }
 
+    /// Runs `poll`. If that never ends, the watchdog says that the node waits for `reason`.
+    pub fn polling<T>(&self, reason: impl Into<String>, poll: impl FnOnce() -> T) -> T {
+        self.machine.borrow_mut().vigil.dozing = None;
+        self.machine.borrow_mut().vigil.polling = Some(reason.into());
+        let outcome = poll();
+        self.machine.borrow_mut().vigil.polling = None;
+        outcome
+    }
+
     fn stored(&self, offset: u64, bytes: &[u8], send: fn(&mut Host, u64, u64, &[u8])) {
         let machine = &mut *self.machine.borrow_mut();
-        machine.monitor.stored(&machine.host, machine.now_ps, offset, bytes);
+        let word = bytes.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        machine.monitor.stored(&machine.host, machine.now_ps, offset, word);
+        machine.vigil.stored(machine.now_ps, offset, word);
         send(&mut machine.host, machine.now_ps, offset, bytes);
     }
 }
@@ -136,10 +161,11 @@ impl Device for SimDevice {
         if wait.vector.is_none() && std::mem::take(&mut self.machine.borrow_mut().has_news) {
             return;
         }
-        self.suspend(
-            wait.vector.map_or(Trigger::Change, Trigger::Vector),
-            wait.until_ps,
-            wait.reason.to_string(),
-        );
+        let purpose = Purpose { deadline_ps: wait.deadline_ps, reason: wait.reason.to_string() };
+        let dozing = (wait.until_ps < wait.deadline_ps).then(|| purpose.clone());
+        let trigger = wait.vector.map_or(Trigger::Change, Trigger::Vector);
+        self.yield_for(Waiting { trigger, until_ps: wait.until_ps, purpose });
+        let machine = &mut *self.machine.borrow_mut();
+        machine.vigil.dozing = dozing.filter(|_| machine.now_ps >= wait.until_ps);
     }
 }

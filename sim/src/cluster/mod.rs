@@ -27,7 +27,9 @@ mod cabling;
 mod checker;
 mod counters;
 mod exerciser;
+mod faults;
 mod kernel;
+mod life;
 mod machine;
 mod monitor;
 mod node;
@@ -36,6 +38,7 @@ mod probes;
 mod rank;
 mod scheduler;
 mod site;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -43,11 +46,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 pub use counters::Counters;
 #[doc(hidden)]
+pub use faults::ReadOf;
+#[doc(hidden)]
 pub use peers::{Alone, Peers};
 pub(crate) use probes::High;
 pub use rank::Rank;
-#[doc(hidden)]
-pub use rank::ReadOf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toroid_emit::Design;
@@ -85,7 +88,7 @@ pub struct Cluster {
     pub threads: usize,
     /// A `.fst` or `.vcd` file for all nodes. It takes one thread.
     pub wave: Option<PathBuf>,
-    /// The run fails after this long without a memory access or a store to a card, unless a program sleeps.
+    /// The run fails after this long without a sign of life. `docs/debugging.md` lists them.
     pub watchdog_us: u64,
     /// Signals in each card to record.
     pub(crate) probes: Vec<String>,

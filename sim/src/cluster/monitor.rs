@@ -115,9 +115,9 @@ impl Monitor {
         self.removed.append(&mut self.valid);
     }
 
-    pub fn stored(&mut self, host: &Host, now_ps: u64, offset: u64, bytes: &[u8]) {
+    /// `word` is the store's first 8 bytes.
+    pub fn stored(&mut self, host: &Host, now_ps: u64, offset: u64, word: u64) {
         self.stores += 1;
-        let word = bytes.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         if let Some(within) = offset.checked_sub(area::QUEUE_PAGES) {
             let (queue, count) = ((within / QUEUE_PAGE_BYTES) as usize, word & 0xFFFF);
             match within % QUEUE_PAGE_BYTES {

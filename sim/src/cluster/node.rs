@@ -15,10 +15,12 @@ use toroid_spec::routing::Routes;
 use super::board::Board;
 use super::cabling::Socket;
 use super::kernel::DescriptorPorts;
+use super::life::CardSigns;
 use super::machine::{Machine, SimDevice, Trigger, Waiting};
 use super::monitor::{Monitor, Trace};
 use super::probes::{High, Probes};
 use super::rank::Surroundings;
+use super::watchdog::Vigil;
 use super::{Cluster, Counters, Rank};
 use crate::cable::Transceivers;
 use crate::clocks::{ClockId, Clocks, FS_PER_PS};
@@ -50,11 +52,11 @@ pub struct SimNode<T: 'static> {
     core_reset: Port,
     descriptor_ports: Option<DescriptorPorts>,
     probes: Probes,
+    signs: CardSigns,
     machine: Rc<RefCell<Machine>>,
     program: Coroutine<(), Waiting, Result<(T, Option<Counters>)>>,
     waiting: Waiting,
     outcome: Option<(T, Option<Counters>)>,
-    last_life_ps: u64,
 }
 
 impl<T> SimNode<T> {
@@ -92,6 +94,7 @@ impl<T> SimNode<T> {
             host,
             transceivers,
             monitor: Monitor::default(),
+            vigil: Vigil::default(),
             kernel: None,
             now_ps: 0,
             window_ps: 0,
@@ -120,6 +123,7 @@ impl<T> SimNode<T> {
         Ok(Self {
             descriptor_ports: DescriptorPorts::find(&model).ok(),
             probes: Probes::new(&mut model, &cluster.probes)?,
+            signs: CardSigns::new(&mut model, cluster.config.links),
             place: cluster.node(index),
             model,
             clocks,
@@ -128,20 +132,20 @@ impl<T> SimNode<T> {
             core_reset,
             machine,
             program,
-            waiting: Waiting {
-                trigger: Trigger::Never,
-                until_ps: PROGRAM_START_PS,
-                reason: "its start".into(),
-            },
+            waiting: Waiting::new(Trigger::Never, PROGRAM_START_PS, "its start".into()),
             outcome: None,
-            last_life_ps: 0,
         })
     }
 
     /// Starts a window of the scheduler.
     pub fn begin(&mut self, window_ps: u64, board_changed: bool) -> Result<()> {
-        self.machine.borrow_mut().window_ps = window_ps;
-        self.machine.borrow_mut().has_news |= board_changed && self.waiting.trigger != Trigger::Change;
+        let mut machine = self.machine.borrow_mut();
+        machine.window_ps = window_ps;
+        machine.has_news |= board_changed && self.waiting.trigger != Trigger::Change;
+        if board_changed || machine.host.is_serving() || self.signs.a_link_counts_down(&self.model) {
+            machine.vigil.saw_life(window_ps);
+        }
+        drop(machine);
         if board_changed && self.waiting.trigger == Trigger::Change { self.resume(window_ps) } else { Ok(()) }
     }
 
@@ -161,7 +165,7 @@ impl<T> SimNode<T> {
             }
             if self.clocks.rises(self.core, now_fs) {
                 self.model.set(self.core_reset, now_fs < CORE_RESET_FS);
-                self.run_kernel(now_fs / FS_PER_PS)?;
+                self.run_core(now_fs / FS_PER_PS)?;
             }
             for link in &mut self.machine.borrow_mut().transceivers {
                 link.clock(now_fs, &mut self.model, &mut self.clocks);
@@ -175,10 +179,16 @@ impl<T> SimNode<T> {
         self.model.record(now_fs / FS_PER_PS);
     }
 
-    fn run_kernel(&mut self, now_ps: u64) -> Result<()> {
+    fn run_core(&mut self, now_ps: u64) -> Result<()> {
         let machine = &mut *self.machine.borrow_mut();
+        if self.signs.firmware_advances(&self.model) {
+            machine.vigil.saw_life(now_ps);
+        }
         if let Some(kernel) = &mut machine.kernel {
             kernel.clock(&mut self.model, now_ps)?;
+            if self.signs.kernel_data_moves(&self.model) {
+                machine.vigil.saw_life(now_ps);
+            }
             for descriptor in self.descriptor_ports.iter().flat_map(|ports| ports.taken(&self.model)) {
                 machine.monitor.kernel_posted(now_ps, descriptor);
             }
@@ -188,7 +198,6 @@ impl<T> SimNode<T> {
 
     fn run_host(&mut self, now_ps: u64) -> Result<()> {
         if self.waiting.until_ps <= now_ps {
-            self.last_life_ps = now_ps;
             self.resume(self.waiting.until_ps)?;
         }
         let mut guard = self.machine.borrow_mut();
@@ -202,13 +211,12 @@ impl<T> SimNode<T> {
                 .accessed(&machine.host, access)
                 .with_context(|| format!("node {place} at {} ns", now_ps / 1000))?;
             written_ps = written_ps.max(access.is_write.then_some(access.time_ps));
-            self.last_life_ps = now_ps;
+            machine.vigil.saw_life(now_ps);
         }
-        machine
-            .host
-            .take_interrupts()
-            .into_iter()
-            .for_each(|interrupt| machine.fired |= 1 << (interrupt.data % 64));
+        for interrupt in machine.host.take_interrupts() {
+            machine.fired |= 1 << (interrupt.data % 64);
+            machine.vigil.saw_life(now_ps);
+        }
         machine.has_news |= written_ps.is_some() && self.waiting.trigger != Trigger::Change;
         let woken_ps = match self.waiting.trigger {
             Trigger::Change => written_ps,
@@ -229,15 +237,13 @@ impl<T> SimNode<T> {
     fn resume(&mut self, time_ps: u64) -> Result<()> {
         let now_ps = self.machine.borrow().now_ps.max(time_ps);
         self.machine.borrow_mut().now_ps = now_ps;
-        let stores = self.machine.borrow().monitor.stores;
-        let step = self.program.resume(());
-        if self.machine.borrow().monitor.stores != stores {
-            self.last_life_ps = now_ps;
+        if self.waiting.purpose.deadline_ps <= now_ps {
+            self.machine.borrow_mut().vigil.saw_life(self.waiting.purpose.deadline_ps);
         }
-        match step {
+        match self.program.resume(()) {
             CoroutineResult::Yield(waiting) => self.waiting = waiting,
             CoroutineResult::Return(outcome) => {
-                self.waiting = Waiting { trigger: Trigger::Never, until_ps: u64::MAX, reason: String::new() };
+                self.waiting = Waiting::new(Trigger::Never, u64::MAX, String::new());
                 self.outcome =
                     Some(outcome.with_context(|| format!("node {} at {} ns", self.place, now_ps / 1000))?);
             }
@@ -249,10 +255,15 @@ impl<T> SimNode<T> {
         self.outcome.is_some()
     }
 
-    /// When it last showed life, or will wake by itself.
+    /// When it last showed life, or when its program will stop waiting by itself.
     pub fn alive_ps(&self) -> u64 {
-        let wakes_ps = if self.waiting.until_ps == u64::MAX { 0 } else { self.waiting.until_ps };
-        self.last_life_ps.max(wakes_ps)
+        let deadline_ps =
+            Some(self.waiting.purpose.deadline_ps).filter(|&deadline_ps| deadline_ps != u64::MAX);
+        self.machine.borrow().vigil.last_life_ps().max(deadline_ps.unwrap_or(0))
+    }
+
+    pub fn timeouts_ps(&self, core_mhz: f64) -> u64 {
+        self.machine.borrow().vigil.timeouts_ps(core_mhz)
     }
 
     /// For the watchdog's report.
@@ -261,7 +272,7 @@ impl<T> SimNode<T> {
             self.machine.borrow().monitor.owed().iter().map(|line| format!("\n    {line}")).collect();
         match self.is_done() {
             true => format!("node {} has finished", self.place),
-            false => format!("node {} waits for {}{owed}", self.place, self.waiting.reason),
+            false => format!("node {} waits for {}{owed}", self.place, self.waiting.purpose.reason),
         }
     }
 

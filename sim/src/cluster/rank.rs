@@ -1,11 +1,11 @@
-//! What a program gets: its card, the other programs, and the faults that it can cause.
+//! What a program gets: its card and the other programs.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
-use toroid_driver::{Card, Device};
+use anyhow::{Result, ensure};
+use toroid_driver::{Card, Device, Error};
 use toroid_emit::Design;
 use toroid_spec::bar::{CardState, card};
 use toroid_spec::config::Config;
@@ -19,26 +19,15 @@ use super::exerciser::{AttachedExerciser, Exerciser};
 use super::kernel::UserKernel;
 use super::machine::{SimDevice, Trigger};
 use super::site::Adapter;
-use crate::cable;
-use crate::host::{ReadFault, Reset};
 
-/// How long a card may take to become idle after the last operation. A link takes 50 µs to be declared dead.
-const SETTLE_PS: u64 = 100_000_000;
-const TRAINING_PS: u64 = 100_000_000;
+/// How often a node that waits for its links notes what is wrong with them, for the watchdog's report.
+const COMPLAINT_PS: u64 = 100_000_000;
 
 pub(super) struct Surroundings {
     pub config: Config,
     pub ranks: usize,
     pub infiniband: bool,
     pub is_wired_right: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum ReadOf {
-    Buffer,
-    RingOrTable,
-    /// No bytes: it confirms the writes before it.
-    Flush,
 }
 
 pub struct Rank {
@@ -53,6 +42,16 @@ pub struct Rank {
     pub(super) counters: OnceCell<Option<Counters>>,
 }
 
+fn wait_for_links(device: &SimDevice, card: &Card, routes: &Routes) -> Result<(), Error> {
+    let mut reason = "its links".to_owned();
+    loop {
+        match device.polling(reason, || card.wait_for_links(routes, device.now_ps() + COMPLAINT_PS)) {
+            Err(Error::LinkDown(why)) => reason = format!("its links: {why}"),
+            outcome => return outcome,
+        }
+    }
+}
+
 impl Rank {
     pub(super) fn start(
         device: SimDevice,
@@ -64,7 +63,7 @@ impl Rank {
         let torus = routes.tables().faults().torus();
         let card = Card::open(device.clone(), torus.node(index % torus.size()), routes)?;
         if surroundings.is_wired_right {
-            card.wait_for_links(routes, device.now_ps() + TRAINING_PS)?;
+            wait_for_links(&device, &card, routes)?;
         }
         let rank = Self {
             surroundings,
@@ -156,6 +155,11 @@ impl Rank {
         self.board.look_up(Topic::Announcement(what), self.window_ps()).is_some()
     }
 
+    /// Runs `poll`. If that never ends, the watchdog says that this node waits for `reason`.
+    pub(crate) fn polling<T>(&self, reason: &str, poll: impl FnOnce() -> T) -> T {
+        self.device.polling(reason, poll)
+    }
+
     pub(super) fn window_ps(&self) -> u64 {
         self.device.machine.borrow().window_ps
     }
@@ -176,61 +180,9 @@ impl Rank {
         shared
     }
 
-    /// Takes the host away from the card for a time, which may be `u64::MAX`. Memory is kept.
-    pub fn reset_host(&self, kind: Reset, duration_ps: u64) {
-        let machine = &mut *self.device.machine.borrow_mut();
-        machine.monitor.host_lost();
-        machine.host.reset(machine.now_ps, kind, duration_ps);
-    }
-
     /// Starts the card again, as a rebooted host would. The new handle replaces [`card`](Self::card).
     pub fn reopen(&self, routes: &Routes) -> Result<Card> {
         Ok(Card::open(self.device.clone(), self.card.node(), routes)?)
-    }
-
-    /// Spoils the answers to the card's next `count` reads of buffers.
-    pub fn fail_payload_reads(&self, fault: ReadFault, count: u64) {
-        self.fail_reads(ReadOf::Buffer, fault, count);
-    }
-
-    #[doc(hidden)]
-    pub fn fail_reads(&self, kind: ReadOf, fault: ReadFault, mut count: u64) {
-        let machine = &mut *self.device.machine.borrow_mut();
-        let is_payload = machine.monitor.payload_filter();
-        machine.host.set_read_faults(move |access| {
-            let found = match access.len_bytes {
-                0 => ReadOf::Flush,
-                _ if is_payload(access.address) => ReadOf::Buffer,
-                _ => ReadOf::RingOrTable,
-            };
-            (count > 0 && found == kind).then(|| {
-                count -= 1;
-                fault
-            })
-        });
-    }
-
-    /// From now on, each bit that arrives at this node is wrong with this chance.
-    pub fn set_bit_error_rate(&self, rate: f64) {
-        assert!((0.0..=1.0).contains(&rate), "a bit error rate of {rate}");
-        for link in &mut self.device.machine.borrow_mut().transceivers {
-            link.faults.bit_error_rate = rate;
-        }
-    }
-
-    /// Cuts both directions of the cable at `port`, if there is one. `until_ps` may be `u64::MAX`.
-    pub fn cut(&self, port: usize, from_ps: u64, until_ps: u64) {
-        self.change_cable(port, |faults| {
-            faults.outgoing_cuts.push(from_ps..until_ps);
-            faults.incoming_cuts.push(from_ps..until_ps);
-        });
-    }
-
-    /// Causes any other fault at this node's end of the cable at `port`, if there is one.
-    pub fn change_cable(&self, port: usize, change: impl FnOnce(&mut cable::Faults)) {
-        if let Some(link) = self.device.machine.borrow_mut().transceivers.get_mut(port) {
-            change(&mut link.faults);
-        }
     }
 
     /// Waits until all nodes have called this and are idle, with all credits back, reads the counters and closes
@@ -240,21 +192,23 @@ impl Rank {
         if self.counters.get().is_some() {
             return Ok(());
         }
-        while !matches!(self.device.load(card::BUSY_QUEUES.address), 0 | u64::MAX) {}
+        self.polling("its queues to empty at the end", || {
+            while !matches!(self.device.load(card::BUSY_QUEUES.address), 0 | u64::MAX) {}
+        });
         self.barrier();
-        let deadline_ps = self.now_ps() + SETTLE_PS;
-        let alive = loop {
-            match self.device.load(card::STATE.address) {
-                u64::MAX => break false,
-                state if CardState::from_word(state).dma_idle => break true,
-                _ if self.now_ps() > deadline_ps => bail!("a DMA request or a tag is still out at the end"),
-                _ => {}
+        let alive = self.polling("a DMA request or a tag that is still out at the end", || {
+            loop {
+                match self.device.load(card::STATE.address) {
+                    u64::MAX => break false,
+                    state if CardState::from_word(state).dma_idle => break true,
+                    _ => {}
+                }
             }
-        };
+        });
         // The load has pushed every completion ahead of it.
         let owed = self.device.machine.borrow().monitor.owed();
         ensure!(owed.is_empty(), "an idle card owes completions: {}", owed.join("; "));
-        let counters = alive.then(|| Counters::read(&self.device, self.torus, deadline_ps)).transpose()?;
+        let counters = alive.then(|| Counters::read(&self.device, self.torus));
         self.counters.get_or_init(|| counters);
         self.barrier();
         match self.card.clone().close() {

@@ -6,7 +6,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Barrier, Mutex};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use toroid_spec::routing::Routes;
 
 use super::Cluster;
@@ -15,12 +15,10 @@ use super::border::{Border, Standing};
 use super::cabling::{self, Socket};
 use super::node::{Ended, Program, SimNode};
 use super::peers::Peers;
+use super::watchdog;
 use crate::cable;
 use crate::clocks::FS_PER_PS;
 use crate::verilator::Model;
-
-/// The most nodes that the watchdog's report lists.
-const REPORTED_NODES: usize = 16;
 
 struct Shared<'a, T> {
     cluster: &'a Cluster,
@@ -39,7 +37,11 @@ enum Stop<T> {
     Finished(Vec<Ended<T>>, u64),
     /// Another thread has failed.
     Interrupted,
-    Hung(Vec<String>, u64),
+    Hung {
+        nodes: Vec<String>,
+        alive_ps: u64,
+        at_ps: u64,
+    },
 }
 
 /// Takes this process's nodes with their numbers, and returns what they leave behind.
@@ -77,25 +79,20 @@ pub fn run<T: Send + 'static>(
         stops.into_iter().collect()
     });
 
-    let (mut ended, mut hung, mut time_ps) = (Vec::new(), Vec::new(), 0);
+    let (mut ended, mut hung, mut time_ps, mut quiet_ps) = (Vec::new(), Vec::new(), 0, 0);
     for stop in peers.agree(stops)? {
         match stop {
             Stop::Finished(nodes, at_ps) => (_, time_ps) = (ended.extend(nodes), at_ps),
-            Stop::Hung(lines, at_ps) => (_, time_ps) = (hung.extend(lines), at_ps),
+            Stop::Hung { nodes, alive_ps, at_ps } => {
+                hung.extend(nodes);
+                (time_ps, quiet_ps) = (at_ps, at_ps - alive_ps);
+            }
             Stop::Interrupted => {}
         }
     }
-    let mut hung = peers.trade(|_| hung.clone()).concat();
+    let hung = peers.trade(|_| hung.clone()).concat();
     if !hung.is_empty() {
-        // Nodes that are owed a completion have the longer stories.
-        hung.sort_by_key(|text| !text.contains('\n'));
-        hung.truncate(REPORTED_NODES);
-        bail!(
-            "watchdog: no memory access for {} µs, at {} ns\n  {}",
-            cluster.watchdog_us,
-            time_ps / 1000,
-            hung.join("\n  ")
-        );
+        return Err(watchdog::report(hung, quiet_ps, time_ps));
     }
     Ok((ended, time_ps))
 }
@@ -146,6 +143,11 @@ fn work<T: 'static>(
             failed: !matches!(outcome, Ok(Ok(()))),
             running: !nodes.iter().all(SimNode::is_done),
             alive_ps: nodes.iter().map(SimNode::alive_ps).max().unwrap_or(0),
+            timeouts_ps: nodes
+                .iter()
+                .map(|node| node.timeouts_ps(cluster.config.core_mhz))
+                .max()
+                .unwrap_or(0),
         };
         let (all, entries_now) = shared.meet(own, border);
         board_changed = std::mem::replace(&mut entries, entries_now) != entries;
@@ -156,8 +158,10 @@ fn work<T: 'static>(
         if !all.running {
             return Ok(Stop::Finished(nodes.into_iter().map(SimNode::end).collect::<Result<_>>()?, now_ps));
         }
-        if all.alive_ps.saturating_add(cluster.watchdog_us.saturating_mul(1_000_000)) < now_ps {
-            return Ok(Stop::Hung(nodes.iter().map(SimNode::describe).collect(), now_ps));
+        let patience_ps = cluster.watchdog_us.saturating_mul(1_000_000).saturating_add(all.timeouts_ps);
+        if all.alive_ps.saturating_add(patience_ps) < now_ps {
+            let nodes = nodes.iter().map(SimNode::describe).collect();
+            return Ok(Stop::Hung { nodes, alive_ps: all.alive_ps, at_ps: now_ps });
         }
     }
 }

@@ -244,7 +244,9 @@ impl HardBlock {
     }
 
     fn transmit(&mut self, now_ps: u64, bus_master: bool, targets: &mut Targets) -> Result<(), String> {
+        // A stalled host returns no flow-control credits, so requests wait here and then in the card.
         while self.to_host.is_free(now_ps)
+            && !(bus_master && targets.is_stalled(now_ps))
             && let Some(next) = self.outbound.pop_front_if(|next| next.last_beat_ps <= now_ps)
         {
             if !bus_master {
@@ -288,6 +290,10 @@ impl HardBlock {
         if let Some(beats) = self.tags.expire(now_ps) {
             self.rc.push(beats, at_once);
         }
+    }
+
+    pub fn holds_requests(&self) -> bool {
+        !self.outbound.is_empty()
     }
 
     pub fn is_idle(&self) -> bool {

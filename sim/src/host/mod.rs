@@ -9,6 +9,8 @@ mod memory;
 mod options;
 mod packet;
 mod ports;
+mod spoil;
+mod stalls;
 mod stream;
 mod tags;
 mod targets;
@@ -16,6 +18,7 @@ mod targets;
 mod tests;
 mod wire;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rand::SeedableRng;
@@ -102,7 +105,8 @@ impl Host {
 
     /// The load's bytes, once they have reached the CPU. A card in reset reads as all ones.
     pub fn take_load(&mut self, ticket: Ticket) -> Option<Vec<u8>> {
-        self.cpu.take_load(self.now_ps, ticket)
+        // An answer does not pass the card's earlier writes.
+        if self.targets.holds_a_write(self.now_ps) { None } else { self.cpu.take_load(self.now_ps, ticket) }
     }
 
     /// Maps zeroed pages at scattered bus addresses, most of them above 4 GiB, none beside another.
@@ -156,9 +160,16 @@ impl Host {
     }
 
     /// Leaves the card for at least `duration_ps`, which may be `u64::MAX`. Memory is kept, and so
-    /// are the writes that the hard block has reported as sent.
+    /// are the writes that the hard block has reported as sent. It ends a stall.
     pub fn reset(&mut self, now_ps: u64, kind: Reset, duration_ps: u64) {
+        self.targets.stalls.end(now_ps);
         self.block.start_reset(now_ps, kind, now_ps.saturating_add(duration_ps), &mut self.cpu);
+    }
+
+    /// During this time the host and its GPU answer no read and take no write. Nothing is lost, and the CPU's
+    /// stores still reach the card.
+    pub fn stall(&mut self, time_ps: Range<u64>) {
+        self.targets.stalls.add(time_ps);
     }
 
     /// From now on, `choose` sees each read request when it is served and may spoil its answer.
@@ -179,6 +190,11 @@ impl Host {
     /// The most read requests that were open at once since the last call or fundamental reset.
     pub fn take_most_open_reads(&mut self) -> usize {
         std::mem::take(&mut self.block.tags.most_open)
+    }
+
+    /// Whether it has a request of the card that it will serve, however slow or stalled it is.
+    pub fn is_serving(&self) -> bool {
+        (self.block.holds_requests() || !self.targets.is_idle()) && self.targets.stalls.until_ps() != u64::MAX
     }
 
     /// Whether nothing is under way between the CPU, memory and the card's ports.

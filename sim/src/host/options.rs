@@ -18,7 +18,7 @@ pub struct HostOptions {
     pub extended_tags: bool,
     /// Added to the time that a write to the GPU takes.
     pub gpu_write_extra_ns: u64,
-    /// When the hard block gives up on a read.
+    /// When the hard block gives up on a read. By default 50 ms, the end of PCIe's default range.
     pub completion_timeout_ns: u64,
 }
 
@@ -38,7 +38,7 @@ impl HostOptions {
             max_read_request_bytes: None,
             extended_tags: true,
             gpu_write_extra_ns: 0,
-            completion_timeout_ns: 100_000,
+            completion_timeout_ns: 50_000_000,
         }
     }
 

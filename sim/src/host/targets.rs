@@ -9,13 +9,13 @@ use toroid_spec::host_profile::HostProfile;
 
 use super::memory::{Memory, Target};
 use super::options::{HostOptions, ReadFault, Split};
-use super::packet::{COMPLETER_ABORT, CardRequest, HostCompletion, UNSUPPORTED_REQUEST, require};
+use super::packet::{CardRequest, HostCompletion, require};
+use super::spoil::spoil;
+use super::stalls::Stalls;
 use super::wire::{ps, transfer_ps};
 
 /// A write of one dword to one of these addresses is an interrupt.
 pub const INTERRUPT_ADDRESSES: Range<u64> = 0xFEE0_0000..0xFEF0_0000;
-/// A tag that no card uses.
-const IDLE_TAG: u8 = 0xC0;
 
 /// One PCIe request of the card, at the time when it took effect in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -42,6 +42,7 @@ pub(super) struct Targets {
     pub accesses: Vec<Access>,
     pub interrupts: Vec<Interrupt>,
     pub choose_fault: FaultChooser,
+    pub stalls: Stalls,
     /// Completions by the time when they reach the wire, then by age.
     completions: BTreeMap<(u64, u64), HostCompletion>,
     completions_made: u64,
@@ -60,6 +61,7 @@ impl Targets {
             accesses: Vec::new(),
             interrupts: Vec::new(),
             choose_fault: Box::new(|_| None),
+            stalls: Stalls::default(),
             completions: BTreeMap::new(),
             completions_made: 0,
             queues: Default::default(),
@@ -109,12 +111,17 @@ impl Targets {
     }
 
     pub fn advance(&mut self, now_ps: u64) -> Result<(), String> {
+        self.stalls.advance(now_ps);
+        if self.is_stalled(now_ps) {
+            return Ok(());
+        }
         for target in [Target::Host, Target::Gpu] {
             while let Some((time_ps, request)) =
                 self.queues[target as usize].pop_front_if(|due| due.0 <= now_ps)
             {
                 self.translate(&request)?;
                 let CardRequest { address, len, tag, .. } = request;
+                let time_ps = time_ps.max(self.stalls.until_ps());
                 let access =
                     Access { time_ps, target, is_write: request.data.is_some(), address, len_bytes: len };
                 match request.data.as_deref() {
@@ -196,43 +203,21 @@ impl Targets {
 
     /// The oldest completion that has reached the wire, and when it did.
     pub fn take_completion(&mut self, now_ps: u64) -> Option<(u64, HostCompletion)> {
-        let first = self.completions.first_entry().filter(|entry| entry.key().0 <= now_ps)?;
-        Some((first.key().0, first.remove()))
+        let first = self.completions.first_entry()?;
+        let ready_ps = first.key().0.max(self.stalls.until_ps());
+        (ready_ps <= now_ps).then(|| (ready_ps, first.remove()))
+    }
+
+    pub fn is_stalled(&self, now_ps: u64) -> bool {
+        now_ps < self.stalls.until_ps()
+    }
+
+    /// Whether a stall keeps a write from taking effect.
+    pub fn holds_a_write(&self, now_ps: u64) -> bool {
+        self.is_stalled(now_ps) && self.queues.iter().flatten().any(|(_, request)| request.data.is_some())
     }
 
     pub fn is_idle(&self) -> bool {
         self.completions.is_empty() && self.queues.iter().all(VecDeque::is_empty)
-    }
-}
-
-fn spoil(completions: &mut Vec<HostCompletion>, fault: ReadFault) {
-    let last = completions.len() - 1;
-    match fault {
-        ReadFault::Unsupported => {
-            completions.truncate(1);
-            completions[0].status = UNSUPPORTED_REQUEST;
-            completions[0].data.clear();
-        }
-        ReadFault::Abort => {
-            completions[last].status = COMPLETER_ABORT;
-            completions[last].data.clear();
-        }
-        ReadFault::Poisoned => completions[0].poisoned = true,
-        ReadFault::Discontinued => completions[last].discontinued = true,
-        ReadFault::ShortCount => {
-            completions[0].byte_count = completions[0].data.len().min(completions[0].byte_count - 1);
-        }
-        ReadFault::LongCount => completions[0].byte_count += 128,
-        ReadFault::WrongAddress => completions[0].address ^= 64,
-        ReadFault::ExtraData => completions[last].data.extend([0xEE; 64]),
-        ReadFault::IdleTag => {
-            // Its low bits name this read, for a card that looks at nothing else.
-            let mut stray = HostCompletion { tag: IDLE_TAG | completions[0].tag, ..completions[0].clone() };
-            stray.data.fill(0xEE);
-            completions.insert(0, stray);
-        }
-        ReadFault::Duplicate => completions.insert(0, completions[0].clone()),
-        ReadFault::Silent => completions.clear(),
-        ReadFault::Delayed { .. } => {}
     }
 }

@@ -323,6 +323,14 @@ impl Checker<'_> {
                     with_card: entry.kind == FaultKind::NodeDown,
                 })
             }
+            FaultKind::HostStall => {
+                only(&["node", "at_ns", "for_ns"], &present)?;
+                Ok(Fault::HostStall {
+                    node: self.node(entry.node)?,
+                    from_ps: at_ps,
+                    until_ps: at_ps + time_ps("for_ns", needed("for_ns", entry.for_ns)?)?,
+                })
+            }
             FaultKind::PcieReadError => {
                 only(&["node", "count"], &present)?;
                 Ok(Fault::PcieReadError {

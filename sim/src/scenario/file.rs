@@ -70,6 +70,7 @@ pub enum FaultKind {
     Cut,
     NodeDown,
     HostReset,
+    HostStall,
     PcieReadError,
 }
 

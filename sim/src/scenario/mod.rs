@@ -101,6 +101,11 @@ enum Fault {
         at_ps: u64,
         with_card: bool,
     },
+    HostStall {
+        node: usize,
+        from_ps: u64,
+        until_ps: u64,
+    },
     PcieReadError {
         node: usize,
         count: u64,

@@ -57,7 +57,7 @@ fn overruns(plan: &Plan, op: &Op) -> bool {
 pub fn run(rank: &Rank, plan: &Plan) -> Result<Report> {
     let mut player = Player::prepare(rank, plan)?;
     player.play()?;
-    player.report.status = status(rank).ok();
+    player.report.status = rank.polling("the end of a round of fault reports", || status(rank)).ok();
     rank.finish()?;
     let Player { regions, mut report, .. } = player;
     for (index, (buffer, _)) in regions {
@@ -156,6 +156,9 @@ impl<'a> Player<'a> {
                     (0..LINKS)
                         .filter(|_| with_card)
                         .for_each(|port| self.rank.cut(port, zero_ps + at_ps, u64::MAX));
+                }
+                Fault::HostStall { node, from_ps, until_ps } if node == me => {
+                    self.rank.stall_host_during(zero_ps + from_ps..zero_ps + until_ps);
                 }
                 Fault::PcieReadError { node, count } if node == me => {
                     failing_reads = count.saturating_add(failing_reads)

@@ -34,7 +34,7 @@ pub(super) struct Library {
     dut_new: unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void,
     dut_ports: unsafe extern "C" fn(*mut c_void, *mut *mut u8),
     dut_eval: unsafe extern "C" fn(*mut c_void),
-    dut_signal: unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> *mut u8,
+    dut_signal: unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char, *mut u32) -> *mut u8,
     dut_free: unsafe extern "C" fn(*mut c_void),
     ports: Vec<PortInfo>,
     by_name: HashMap<String, Port>,
@@ -97,6 +97,13 @@ struct Slot {
     width: u32,
 }
 
+impl Slot {
+    fn new(at: *mut u8, width: u32) -> Self {
+        let bytes = if width <= 64 { width.div_ceil(8).next_power_of_two() } else { width.div_ceil(32) * 4 };
+        Self { at, bytes: bytes as usize, width }
+    }
+}
+
 pub struct Model {
     context: Arc<Context>,
     raw: *mut c_void,
@@ -140,12 +147,8 @@ impl Model {
             (library.dut_ports)(raw, places.as_mut_ptr());
             raw
         };
-        let slot = |(at, &PortInfo { width, .. }): (*mut u8, &PortInfo)| {
-            let bytes =
-                if width <= 64 { width.div_ceil(8).next_power_of_two() } else { width.div_ceil(32) * 4 };
-            Slot { at, bytes: bytes as usize, width }
-        };
-        let slots = places.into_iter().zip(&library.ports).map(slot).collect();
+        let slots =
+            places.into_iter().zip(&library.ports).map(|(at, port)| Slot::new(at, port.width)).collect();
         let mut model = Self { context, raw, slots, cycle_time_ps: 0 };
         for (index, _) in library.ports.iter().enumerate().filter(|(_, port)| port.is_input) {
             model.set_bytes(Port(index), &[]);
@@ -162,15 +165,17 @@ impl Model {
             .with_context(|| format!("the design has no port `{name}`"))
     }
 
-    /// One of the single bits in `visible.vlt`, to be read like a port of this instance alone. The path starts with
+    /// One of the signals in `visible.vlt`, to be read like a port of this instance alone. The path starts with
     /// the top module's name.
     pub(crate) fn probe(&mut self, path: &str) -> Result<Port> {
         let (scope, name) = path.rsplit_once('.').context("a signal's path has a scope")?;
         let (scope, name) = (CString::new(scope)?, CString::new(name)?);
-        // SAFETY: the instance is live, and the function only reads the names.
-        let at = unsafe { (self.context.library.dut_signal)(self.raw, scope.as_ptr(), name.as_ptr()) };
+        let mut bytes = 0;
+        // SAFETY: the instance is live, and the function only reads the names and writes the size.
+        let at =
+            unsafe { (self.context.library.dut_signal)(self.raw, scope.as_ptr(), name.as_ptr(), &mut bytes) };
         ensure!(!at.is_null(), "the design has no visible signal `{path}`");
-        self.slots.push(Slot { at, bytes: 1, width: 1 });
+        self.slots.push(Slot::new(at, 8 * bytes));
         Ok(Port(self.slots.len() - 1))
     }
 

@@ -70,11 +70,13 @@ Vdut* dut_new(Context* context, const char* name) {
 
 void dut_eval(Vdut* dut) { dut->eval(); }
 
-// A signal of visible.vlt, or null. The scope starts with the top module's name.
-void* dut_signal(Vdut* dut, const char* scope, const char* name) {
+// A signal of visible.vlt and its size, or null. The scope starts with the top module's name.
+void* dut_signal(Vdut* dut, const char* scope, const char* name, uint32_t* bytes) {
     const VerilatedScope* found = dut->contextp()->scopeFind((std::string(dut->name()) + "." + scope).c_str());
     const VerilatedVar* signal = found ? found->varFind(name) : nullptr;
-    return signal ? signal->datap() : nullptr;
+    if (!signal) return nullptr;
+    *bytes = signal->entSize();
+    return signal->datap();
 }
 
 void dut_free(Vdut* dut) {

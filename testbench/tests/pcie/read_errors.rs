@@ -5,6 +5,7 @@ use toroid_sim::host::{HostOptions, ReadFault, Split, Target};
 use crate::bench::*;
 use crate::reads::tags_in_reach;
 
+const HARD_BLOCK_TIMEOUT_NS: u64 = 100_000;
 /// Long enough for the hard block to give up on a read, and for its tag to rest.
 const RECOVERY_CYCLES: u64 = 40_000 + 3 * TIMEOUT_CYCLES;
 
@@ -37,7 +38,9 @@ fn one_failed_piece_fails_its_whole_read_and_no_other() {
 
 /// Spoils one read of `len` bytes in the middle of others. Returns whether it failed, and the events.
 fn outcome(fault: ReadFault, len: usize) -> (bool, Vec<(&'static str, u64)>) {
-    let mut bench = Bench::new(HostOptions { split: Split::Every128, ..HostOptions::unfriendly(len as u64) });
+    let host =
+        HostOptions { completion_timeout_ns: HARD_BLOCK_TIMEOUT_NS, ..HostOptions::unfriendly(len as u64) };
+    let mut bench = Bench::new(HostOptions { split: Split::Every128, ..host });
     let region = bench.filled(Target::Host, 1 << 18);
     bench.host.set_read_faults(move |read| (read.address == region + 512 * 10).then_some(fault));
     // The others go on for longer than the time-out, and take every tag several times.

@@ -8,9 +8,7 @@ use toroid_spec::rdma::PageEntry;
 use crate::harness::*;
 
 fn failure(program: impl Fn(&Rank) -> anyhow::Result<()> + Send + Sync + 'static) -> String {
-    let mut cluster = cluster("1x1x1");
-    cluster.watchdog_us = 20;
-    format!("{:#}", cluster.run(program).err().expect("the run fails"))
+    format!("{:#}", cluster("1x1x1").run(program).err().expect("the run fails"))
 }
 
 #[test]
@@ -38,20 +36,6 @@ fn a_completion_for_nothing_is_caught() {
         Ok(())
     });
     assert!(error.contains("completes operation 1, which is not under way"), "{error}");
-}
-
-#[test]
-fn the_watchdog_names_what_waits_and_how_to_see_it() {
-    let error = failure(|rank| {
-        let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
-        // Counts wrap at 16 bits, so this takes back all room for completions.
-        rank.device()
-            .store(area::QUEUE_PAGES + page::COMPLETIONS_RELEASED, &1024u16.wrapping_neg().to_le_bytes());
-        statuses(&mut queue, &[Operation::put_bytes(&[1], area.region.remote())]).map(drop)
-    });
-    for part in ["watchdog", "waits for operation 0 of queue 0", "PUT of 1 bytes", "seed 1", "TOROID_WAVE="] {
-        assert!(error.contains(part), "{error}");
-    }
 }
 
 #[test]

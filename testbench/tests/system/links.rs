@@ -3,7 +3,6 @@
 use anyhow::Result;
 use toroid_driver::{Error, Operation, Status};
 use toroid_sim::cluster::{Counters, Rank, Run};
-use toroid_spec::bar::card;
 use toroid_spec::link::{LinkHistory, LinkMode, port};
 use toroid_spec::routing::{Faults, Routes};
 
@@ -154,22 +153,4 @@ fn a_lone_card_can_test_a_link_and_its_mailbox_in_loopback() {
         Ok(())
     };
     cluster("1x1x1").run(program).unwrap();
-}
-
-#[test]
-#[should_panic(expected = "lacks credits at the end")]
-fn a_run_fails_if_a_credit_does_not_come_back() {
-    let program = |rank: &Rank| {
-        let (target, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
-        let remote = target.of_next(rank);
-        for link in [0, 1] {
-            rank.card().write(port::DEAD_US.of(link), 1000);
-            rank.cut(link, rank.now_ps(), u64::MAX);
-        }
-        rank.card().write(card::TIMEOUT_US, 1);
-        queue.post(Operation::put_bytes(b"lost", remote))?;
-        queue.wait()?;
-        rank.finish()
-    };
-    cluster("2x1x1").run(program).unwrap();
 }

@@ -19,5 +19,7 @@ mod rerouting;
 
 mod soak;
 mod speed;
+mod stalls;
 mod streams;
 mod transfers;
+mod watchdog;

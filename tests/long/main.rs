@@ -1,0 +1,25 @@
+//! Scenarios that take too long for every change. `scripts/test --long` runs them.
+
+#[path = "../command/mod.rs"]
+mod command;
+
+use command::*;
+
+/// Cuts the cable that a PUT needs, so that it must go all the way round the ring.
+fn ring_recovers_from_a_cut(nodes: usize) {
+    let text = format!(
+        r#"torus = [{nodes}, 1, 1]
+        buffer = [{{ name = "a", node = [0, 0, 0], size = 4096 }}, {{ name = "b", node = [1, 0, 0], size = 4096 }}]
+        op = [{{ kind = "put", from = "a", to = "b", len = 4096 }}]
+        fault = [{{ kind = "cut", node = [0, 0, 0], link = "x+", at_ns = 0 }}]"#
+    );
+    let (status, result) = scenario(&text, tempfile::tempdir().unwrap().path());
+    assert_eq!(status, 0, "{result}");
+    assert_eq!(statuses(&result), ["ok"]);
+    assert_eq!(result["nodes"][nodes / 2]["faults"][0], "link 0,0,0:x+ is down");
+}
+
+#[test]
+fn a_ring_of_20_recovers_from_a_cut() {
+    ring_recovers_from_a_cut(20);
+}
