@@ -51,6 +51,25 @@ pub fn now_us() -> u32 {
     read(local::TIME_US)
 }
 
+/// A loop over the ports in a mask, `each_port!(port in mask => ..)`. It is unrolled, so each pass has constant
+/// bits and addresses.
+macro_rules! each_port {
+    ($port:ident in $mask:expr => $body:expr) => {
+        each_port!(@unrolled $port, $mask, $body, 0 1 2 3 4 5)
+    };
+    (@unrolled $port:ident, $mask:expr, $body:expr, $($number:literal)+) => {{
+        const { assert!([$($number),+].len() == toroid_spec::network::LINKS) };
+        let mask: u32 = $mask;
+        if mask != 0 {
+            $(if mask & 1 << $number != 0 {
+                let $port: usize = $number;
+                $body;
+            })+
+        }
+    }};
+}
+pub(crate) use each_port;
+
 /// The numbers of a mask's set bits.
 pub fn ports(mut mask: u32) -> impl Iterator<Item = usize> {
     let mut next = 0;

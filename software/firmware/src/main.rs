@@ -6,6 +6,7 @@
 #![no_std]
 #![no_main]
 
+mod findings;
 mod hardware;
 mod host;
 mod log;
@@ -13,6 +14,7 @@ mod neighbours;
 mod reports;
 mod round;
 mod supervisor;
+mod tables;
 mod translator;
 
 use core::arch::{asm, global_asm};
@@ -95,7 +97,7 @@ extern "C" fn main() -> ! {
     let (mut supervisor, mut is_tick) = (Supervisor::new(), true);
     loop {
         let busy = supervisor.step(is_tick);
-        is_tick = next_step(&mut translators, busy);
+        is_tick = read(local::PENDING) != field!(Pending.links = 1) && next_step(&mut translators, busy);
     }
 }
 

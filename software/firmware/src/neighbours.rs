@@ -7,7 +7,7 @@ use toroid_spec::link::{LinkState, port, refusal};
 use toroid_spec::network::{DIMENSIONS, LINKS};
 use toroid_spec::routing::cuts::neighbour;
 
-use crate::hardware::{field, get_whole, ports};
+use crate::hardware::{each_port, field, get, get_whole, ports};
 
 /// A link that has never come up counts as down after this many ticks.
 const START_TICKS: u32 = 20;
@@ -37,6 +37,10 @@ pub struct Neighbours {
     pub silent: u32,
     /// Ports that may still be coming up for the first time.
     pub starting: u32,
+    /// A link has dropped packets before it first came up.
+    pub came_up_late: bool,
+    /// Those that have been sent a message since the last tick.
+    pub written: u32,
     ports: [Port; LINKS],
     ticks: u32,
 }
@@ -46,7 +50,17 @@ impl Neighbours {
         let wired = (0..LINKS).map(|port| u32::from(rings[port / 2] > 1) << port).sum();
         let ports =
             core::array::from_fn(|port| Port { expected: neighbour(rings, node, port), ..Port::default() });
-        let mut all = Self { wired, linked: 0, miswired: 0, silent: 0, starting: wired, ports, ticks: 0 };
+        let mut all = Self {
+            wired,
+            linked: 0,
+            miswired: 0,
+            silent: 0,
+            starting: wired,
+            came_up_late: false,
+            written: 0,
+            ports,
+            ticks: 0,
+        };
         all.survey(wired);
         all
     }
@@ -71,6 +85,7 @@ impl Neighbours {
             self.linked &= !bit;
             self.starting &= !bit;
         } else if is_named && self.ports[number].rest_ticks == 0 {
+            self.came_up_late |= self.starting & bit != 0 && get(port::PACKETS_DROPPED.of(number)) != 0;
             self.linked |= bit;
             self.starting &= !bit;
         }
@@ -78,9 +93,7 @@ impl Neighbours {
     }
 
     fn survey(&mut self, mask: u32) {
-        for number in ports(mask) {
-            self.survey_one(number);
-        }
+        each_port!(number in mask => self.survey_one(number));
     }
 
     pub fn observe(&mut self, summary: u32) {
@@ -99,29 +112,27 @@ impl Neighbours {
         self.survey(calling);
     }
 
-    pub fn sent(&mut self, number: usize) {
-        self.ports[number].untaken_ticks = 0;
-    }
-
     pub fn tick(&mut self, summary: u32) {
         self.ticks = self.ticks.wrapping_add(1);
         if self.ticks == START_TICKS {
             self.starting = 0;
         }
         let untaken = self.linked & field!(summary, LinkSummary.sending);
-        for number in ports(self.wired) {
-            let port = &mut self.ports[number];
-            port.rest_ticks = port.rest_ticks.saturating_sub(1);
-            if self.ticks.is_multiple_of(MEMORY_TICKS) {
-                port.last_rest_ticks = 0;
-            }
-            // A working port is looked at now and then, in case its neighbour has been given another place.
-            let is_due = (untaken | !self.linked) >> number & 1 == 1 || self.ticks as usize % 8 == number;
+        let written = core::mem::take(&mut self.written);
+        if self.ticks.is_multiple_of(MEMORY_TICKS) {
+            self.ports.iter_mut().for_each(|port| port.last_rest_ticks = 0);
+        }
+        // A message that was sent since the last tick has waited for its first.
+        each_port!(number in written => self.ports[number].untaken_ticks = untaken >> number & 1);
+        let untaken = untaken & !written;
+        // A working port is looked at now and then, in case its neighbour has been given another place.
+        each_port!(number in (untaken | !self.linked | 1 << (self.ticks % 8)) & self.wired => {
+            self.ports[number].rest_ticks = self.ports[number].rest_ticks.saturating_sub(1);
             // An outage that the link may survive is not the neighbour's fault.
-            if is_due && self.survey_one(number) && untaken >> number & 1 == 1 {
+            if self.survey_one(number) && untaken >> number & 1 == 1 {
                 self.ports[number].untaken_ticks += 1;
                 self.silent |= u32::from(self.ports[number].untaken_ticks >= SILENT_TICKS) << number;
             }
-        }
+        });
     }
 }

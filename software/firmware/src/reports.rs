@@ -42,12 +42,18 @@ impl Reports {
         read(shared::REPORTS + 4 * place as u64)
     }
 
+    /// Returns whether the list has grown.
+    #[inline(always)]
+    pub fn add(&mut self, word: u32) -> bool {
+        !(0..self.count()).any(|place| self.get(place) == word) && self.push(word)
+    }
+
     #[inline(never)]
-    pub fn add(&mut self, word: u32) {
+    fn push(&mut self, word: u32) -> bool {
         let is_host = u64::from(field!(word, Report.kind)) == report::HOST_DOWN;
         let is_full = if is_host { self.about_hosts == MAX_HOST_REPORTS } else { self.has_overflowed() };
-        if is_full || (0..self.count()).any(|place| self.get(place) == word) {
-            return;
+        if is_full {
+            return false;
         }
         write(shared::REPORTS + 4 * self.count() as u64, word);
         if is_host {
@@ -56,5 +62,6 @@ impl Reports {
             self.about_links += 1;
             self.cuts.add(field!(word, Report.node), field!(word, Report.port) as usize);
         }
+        true
     }
 }

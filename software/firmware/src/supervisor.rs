@@ -10,68 +10,63 @@
 //! | `2d + 3` | knows that all cards have their new tables, and sends again |
 
 use toroid_spec::bar::card;
-use toroid_spec::cpu::{LinkSummary, Placement, Report, local, processor, report};
+use toroid_spec::cpu::{LinkSummary, Placement, local, processor};
 use toroid_spec::link::{Inbox, port};
-use toroid_spec::network::{DIMENSIONS, REQUEST, RESPONSE};
-use toroid_spec::routing::cuts::{OwnTable, coordinate};
-use toroid_spec::routing::{Hop, TableSetting};
+use toroid_spec::network::{REQUEST, RESPONSE};
+use toroid_spec::routing::cuts::coordinate;
 
-use crate::hardware::{field, get, now_us, ports, read, set, write};
+use crate::findings::Findings;
+use crate::hardware::{each_port, field, get, now_us, read, set, write};
 use crate::host::HostWatch;
 use crate::log::log;
 use crate::neighbours::Neighbours;
 use crate::reports::Reports;
-use crate::round::{News, Round};
+use crate::round::Round;
+use crate::tables::Tables;
 
 /// No packet has this epoch, so a switch that has it drops them all. Routes take the other three in turn.
 const EMPTYING_EPOCH: u32 = 3;
 /// The longest wait for idle links. Only a packet that the card itself cannot take yet stays longer.
 const IDLE_PATIENCE_US: u32 = 20;
-
-/// An entry takes about 4 µs, and a neighbour waits 100 µs for its message to be taken.
+/// An entry takes about 3 µs, and a neighbour waits 100 µs for its message to be taken.
 const ENTRIES_PER_STEP: usize = 4;
 
-/// What is wrong at this card. The masks have a bit for each port.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Findings {
-    down: u32,
-    miswired: u32,
-    silent: u32,
-    host_down: bool,
-}
-
 enum Stage {
+    Starting,
+    /// Computing the tables of a whole torus, of which a first fault leaves most as they are.
+    Preparing,
     Idle,
     Gathering,
-    /// The next entry to write, with the table of its dimension once that is known.
-    Loading {
-        dimension: usize,
-        to: usize,
-        table: Option<OwnTable>,
-    },
+    Loading,
     Emptying {
         since_us: u32,
     },
     Awaiting,
 }
 
+/// In this order, what each step uses is within reach of one instruction.
+#[repr(C)]
 pub struct Supervisor {
+    stage: Stage,
+    /// The level at which the stage ends, or waits.
+    limit: u32,
+    round: Round,
     node: u32,
-    rings: [usize; DIMENSIONS],
     neighbours: Neighbours,
     host: HostWatch,
     host_down: bool,
     reported: Findings,
     /// The ports that the tables use.
     routed: u32,
-    /// The tables may be out of date or half written.
+    /// Packets may have been lost, or the tables may be out of date or half written.
     must_reroute: bool,
     held: u32,
-    round: Round,
-    reports: Reports,
-    stage: Stage,
+    /// The last epoch that had routes.
+    epoch: u32,
+    whole_diameter: u32,
     diameter: u32,
-    dead_node: Option<u32>,
+    reports: Reports,
+    tables: Tables,
 }
 
 impl Supervisor {
@@ -81,8 +76,9 @@ impl Supervisor {
         let (neighbours, round) = (Neighbours::new(rings, node), Round::last());
         let routed = field!(get(processor::PLACEMENT), Placement.routed_ports);
         Self {
+            stage: Stage::Starting,
+            limit: 0,
             node,
-            rings,
             host: HostWatch::new(),
             host_down: false,
             reported: Findings { down: neighbours.wired & !routed, ..Findings::default() },
@@ -90,12 +86,13 @@ impl Supervisor {
             // Earlier firmware has had a round, and may have been stopped in it.
             must_reroute: round.number != 0,
             held: 0,
+            epoch: get(card::EPOCH),
+            whole_diameter: rings.iter().map(|&size| size as u32 / 2).sum(),
+            diameter: 0,
+            tables: Tables::new(rings, node),
             neighbours,
             round,
             reports: Reports::new(rings),
-            stage: Stage::Idle,
-            diameter: 0,
-            dead_node: None,
         }
     }
 
@@ -108,15 +105,25 @@ impl Supervisor {
             self.inspect(summary, is_tick);
         }
 
-        ports(mail & self.neighbours.linked & !ended).for_each(|port| self.receive(port));
-        let busy = self.advance(field!(summary, LinkSummary.idle));
-        for number in ports(self.neighbours.linked & !field!(summary, LinkSummary.sending)) {
-            if let Some(message) = self.round.next_message(number, &self.reports, is_tick) {
-                set(port::MESSAGE_SEND.of(number), message);
-                self.neighbours.sent(number);
+        each_port!(number in mail & self.neighbours.linked & !ended => {
+            let message = field!(get(port::MESSAGE.of(number)), Inbox.message);
+            if let Some(later) = self.round.hear(number, message, &mut self.reports) {
+                self.follow(later, number, message);
             }
+            // Only now, so that firmware that is restarted finds either the message or its round in `ROUND`.
+            set(port::MESSAGE_TAKE.of(number), 1);
+        });
+        let is_due = self.round.climb(self.limit) || matches!(self.stage, Stage::Loading);
+        let free = self.neighbours.linked & !field!(summary, LinkSummary.sending);
+        self.neighbours.written |= self.round.send(free, &self.reports);
+        if is_due || !self.round.can_race() {
+            return (is_due && self.advance()) || ended != 0;
         }
-        busy || ended != 0
+        self.neighbours.written |= self.round.race(self.limit);
+        if self.round.level == self.limit {
+            self.advance();
+        }
+        true
     }
 
     /// Starts a round if anything has changed at this card.
@@ -132,20 +139,22 @@ impl Supervisor {
         if is_tick {
             self.neighbours.tick(summary);
             self.host_down = self.host.is_down();
+            self.round.probe();
         }
-        if interrupted || self.findings() != self.reported || (self.must_reroute && self.held == 0) {
-            self.join((self.round.number | 1) + 1);
+        // Senders learn of a loss only from a round that reroutes.
+        let has_lost = core::mem::take(&mut self.neighbours.came_up_late);
+        self.must_reroute |= has_lost;
+        if interrupted
+            || has_lost
+            || self.findings() != self.reported
+            || (self.must_reroute && self.held == 0)
+        {
+            self.join_next();
         }
     }
 
     fn findings(&self) -> Findings {
-        let Neighbours { wired, linked, miswired, silent, starting, .. } = self.neighbours;
-        Findings {
-            down: wired & !(linked | miswired | starting & self.routed),
-            miswired,
-            silent,
-            host_down: self.host_down,
-        }
+        Findings::new(&self.neighbours, self.routed, self.host_down)
     }
 
     fn hold(&mut self, classes: u32) {
@@ -153,125 +162,95 @@ impl Supervisor {
         write(local::HOLD, classes);
     }
 
+    fn join_next(&mut self) {
+        self.join((self.round.number | 1) + 1);
+    }
+
     #[inline(never)]
     fn join(&mut self, number: u32) {
         self.neighbours.starting = 0;
         self.reported = self.findings();
+        let talking = self.neighbours.talking();
         // Silent firmware stops no packet, so it alone is no reason to reroute.
-        self.must_reroute |=
-            self.routed & !self.neighbours.linked != 0 || self.neighbours.talking() & !self.routed != 0;
-        self.round.start(number, self.must_reroute);
+        self.must_reroute |= self.routed & !self.neighbours.linked != 0 || talking & !self.routed != 0;
+        self.round.start(number, self.must_reroute, talking);
         if self.round.reroutes() {
             self.must_reroute = true;
             self.hold(self.held | 1 << REQUEST);
         }
         self.reports.open();
-        self.diameter = self.reports.cuts.diameter();
-        self.stage = Stage::Gathering;
-        let Findings { down, miswired, silent, host_down } = self.reported;
-        // The host tells from these reports which links the routes leave out.
-        let down = down | if self.round.reroutes() { silent } else { silent & !self.routed };
-        let findings = [
-            (report::LINK_DOWN, down),
-            (report::MISWIRED, miswired),
-            (report::SILENT, silent),
-            (report::HOST_DOWN, host_down.into()),
-        ];
-        for (kind, mask) in findings {
-            ports(mask).for_each(|port| {
-                self.reports.add(field!(Report.kind = kind) | field!(Report.port = port) | self.node)
-            });
-        }
+        (self.stage, self.limit) = (Stage::Gathering, self.whole_diameter);
+        let unrouted = if self.round.reroutes() { u32::MAX } else { !self.routed };
+        self.reported.report(self.node, unrouted, &mut self.reports);
     }
 
-    fn receive(&mut self, port: usize) {
-        let message = field!(get(port::MESSAGE.of(port)), Inbox.message);
-        match self.round.hear(port, message) {
-            News::None => {}
-            News::Report => self.reports.add(message),
-            News::Round(number) => {
-                self.join(number);
-                self.round.hear(port, message);
-            }
-        }
-        // Only now, so that firmware that is restarted finds either the message or its round in `ROUND`.
-        set(port::MESSAGE_TAKE.of(port), 1);
-    }
-
-    fn advance(&mut self, idle: u32) -> bool {
-        let (talking, diameter) = (self.neighbours.talking(), self.diameter);
-        match self.stage {
-            Stage::Idle => false,
-            Stage::Gathering => self.round.climb(talking, diameter) && self.conclude(),
-            Stage::Loading { .. } => {
-                self.round.climb(talking, diameter + 2);
-                (0..ENTRIES_PER_STEP).for_each(|_| self.load_entry());
-                true
-            }
-            Stage::Emptying { since_us } => {
-                let is_alone = self.round.climb(talking, diameter + 2);
-                if is_alone && (talking & !idle == 0 || now_us().wrapping_sub(since_us) > IDLE_PATIENCE_US) {
-                    set(card::EPOCH, self.round.number.div_ceil(2) % EMPTYING_EPOCH);
-                    self.stage = Stage::Awaiting;
-                }
-                is_alone
-            }
-            Stage::Awaiting => {
-                if self.round.climb(talking, 2 * diameter + 3) {
-                    (self.routed, self.must_reroute) = (talking, false);
-                    self.hold(0);
-                    self.finish("round #: # reports, new routes");
-                }
-                false
-            }
-        }
-    }
-
-    /// At the level of `diameter`. If the reports show that the torus may now be wider, gathering goes on.
     #[inline(never)]
-    fn conclude(&mut self) -> bool {
-        self.diameter = self.diameter.max(self.reports.cuts.diameter());
-        if self.round.level < self.diameter {
-            return true;
-        } else if !self.round.reroutes() {
-            self.finish("round #: # reports");
-            return false;
+    fn follow(&mut self, number: u32, port: usize, message: u32) {
+        self.join(number);
+        self.round.hear(port, message, &mut self.reports);
+    }
+
+    /// Does the stage's work, once the level is at `limit` or while loading. Returns true if there is more.
+    #[inline(never)]
+    fn advance(&mut self) -> bool {
+        match self.stage {
+            Stage::Idle => return false,
+            Stage::Starting => {
+                self.tables.change(&self.reports.cuts, self.neighbours.wired);
+                self.stage = Stage::Preparing;
+            }
+            Stage::Preparing if self.tables.compute(1) => self.stage = Stage::Idle,
+            Stage::Gathering => self.conclude(),
+            Stage::Preparing => {}
+            Stage::Loading => self.load(),
+            Stage::Emptying { since_us } => self.take_epoch(since_us),
+            Stage::Awaiting => {
+                (self.routed, self.must_reroute) = (self.neighbours.talking(), false);
+                self.hold(0);
+                self.finish("round #: # reports, new routes");
+            }
         }
-        self.hold(1 << REQUEST | 1 << RESPONSE);
-        // Without their ways round faults, the routes of a whole torus are still safe.
-        if self.reports.has_overflowed() {
-            self.reports.cuts.clear();
-        }
-        self.dead_node = self.reports.cuts.dead_node();
-        set(card::EPOCH, EMPTYING_EPOCH);
-        self.stage = Stage::Loading { dimension: 0, to: 0, table: None };
         true
     }
 
-    #[inline(never)]
-    fn load_entry(&mut self) {
-        let Stage::Loading { dimension, to, table } = &mut self.stage else { return };
-        let table = table.get_or_insert_with(|| {
-            self.reports.cuts.table(self.node, *dimension, self.dead_node, self.neighbours.talking())
-        });
-        let entry = table.entry(*to);
-        let bits = |hop: Hop| {
-            field!(Hop.port = hop.port)
-                | field!(Hop.first_channel = hop.first_channel)
-                | field!(Hop.promote = hop.promote)
-        };
-        let setting = field!(TableSetting.entry.tie0 = bits(entry.tie0))
-            | field!(TableSetting.entry.tie1 = bits(entry.tie1))
-            | field!(TableSetting.coordinate = *to)
-            | field!(TableSetting.dimension = *dimension);
-        set(card::ROUTE_WRITE, setting);
-        *to += 1;
-        if *to == self.rings[*dimension] {
-            self.stage = match *dimension + 1 {
-                DIMENSIONS => Stage::Emptying { since_us: now_us() },
-                dimension => Stage::Loading { dimension, to: 0, table: None },
-            };
+    /// Ends gathering, unless the reports show that the torus may now be wider than the level reached.
+    fn conclude(&mut self) {
+        self.diameter = self.limit.max(self.reports.cuts.diameter());
+        if self.round.level < self.diameter {
+            self.limit = self.diameter;
+        } else if self.round.reroutes() {
+            self.hold(1 << REQUEST | 1 << RESPONSE);
+            // Without their ways round faults, the routes of a whole torus are still safe.
+            if self.reports.has_overflowed() {
+                self.reports.cuts.clear();
+            }
+            self.tables.change(&self.reports.cuts, self.neighbours.talking());
+            set(card::EPOCH, EMPTYING_EPOCH);
+            (self.stage, self.limit) = (Stage::Loading, self.diameter + 2);
+        } else {
+            self.finish("round #: # reports");
         }
+    }
+
+    fn load(&mut self) {
+        if self.tables.compute(ENTRIES_PER_STEP) {
+            self.tables.write();
+            self.stage = Stage::Emptying { since_us: now_us() };
+        }
+    }
+
+    fn take_epoch(&mut self, since_us: u32) {
+        let is_idle = self.neighbours.talking() & !field!(read(local::LINKS), LinkSummary.idle) == 0;
+        if !is_idle && now_us().wrapping_sub(since_us) <= IDLE_PATIENCE_US {
+            return;
+        }
+        let epoch = self.round.number.div_ceil(2) % EMPTYING_EPOCH;
+        if !is_idle && epoch == self.epoch {
+            // The packets that are left would pass for new ones.
+            return self.join_next();
+        }
+        set(card::EPOCH, epoch);
+        (self.epoch, self.stage, self.limit) = (epoch, Stage::Awaiting, 2 * self.diameter + 3);
     }
 
     fn finish(&mut self, line: &str) {

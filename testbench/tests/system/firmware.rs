@@ -9,10 +9,10 @@ use crate::harness::*;
 
 const MODES: [u64; 3] = [translation::FIRMWARE, translation::FIRMWARE_REFILL, translation::WALKER];
 /// `jal x0, 0`.
-const SPIN: u32 = 0x6F;
+pub const SPIN: u32 = 0x6F;
 
 /// An executable with one segment, at address 0.
-fn elf(image: &[u8]) -> Vec<u8> {
+pub fn elf(image: &[u8]) -> Vec<u8> {
     let len = image.len() as u32;
     let header = [0x464C_457F, 0x01_0101, 0, 0, 243 << 16 | 2, 1, 0, 52, 0, 0, 32 << 16 | 52, 1, 0];
     let segment = [1, 84, 0, 0, len, len, 5, 4];

@@ -16,6 +16,7 @@ mod patterns;
 mod protection;
 mod queues;
 mod rerouting;
+mod rounds;
 
 mod soak;
 mod speed;

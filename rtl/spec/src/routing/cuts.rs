@@ -3,7 +3,7 @@
 //! It allocates nothing. A node is the 18 bits of its [`Node`](crate::network::Node) layout.
 
 use super::entry::{Hop, TableEntry, hop_port};
-use super::ring::{Ring, dateline};
+use super::ring::{Ring, Start, dateline};
 use crate::cpu::MAX_LINK_REPORTS;
 use crate::network::{DIMENSIONS, LINKS};
 
@@ -83,14 +83,12 @@ impl Cuts {
     /// The node whose cables are all dead, if there is exactly one. Only then are there detours, because
     /// those of several nodes can close a cycle.
     pub fn dead_node(&self) -> Option<u32> {
+        if !(2..=MOST_ANALYSED).contains(&self.count) {
+            return None;
+        }
         let is_dead =
             |&node: &u32| self.ports().all(|port| self.cables().contains(&Cable::at(self.rings, node, port)));
-        let mut dead = self
-            .cables()
-            .iter()
-            .map(|cable| cable.from())
-            .filter(|_| self.count <= MOST_ANALYSED)
-            .filter(is_dead);
+        let mut dead = self.cables().iter().map(|cable| cable.from()).filter(is_dead);
         dead.next().filter(|&first| dead.all(|other| other == first))
     }
 
@@ -105,7 +103,14 @@ impl Cuts {
                 true => self.rings[dimension] - 1,
                 false => self.rings[dimension] / 2,
             };
-        let hops = if self.count <= MOST_ANALYSED && self.cables().iter().enumerate().all(is_alone) {
+        let whole = x / 2 + y / 2 + z / 2;
+        let hops = if let [cable] = self.cables()
+            && let size = self.rings[cable.dimension()]
+            && size / 2 < whole
+        {
+            // Only two nodes of that ring need the cable, and they have a parallel ring two hops longer.
+            whole.max((size - 1).min(size / 2 + 2))
+        } else if self.count <= MOST_ANALYSED && self.cables().iter().enumerate().all(is_alone) {
             (0..DIMENSIONS).map(longest_way).sum()
         } else if self.count == self.ports().count() && self.dead_node().is_some() {
             x + y + z - 3
@@ -117,6 +122,7 @@ impl Cuts {
 
     /// One dimension's table of `node`. `dead` is [`dead_node`](Self::dead_node), and `usable` has a bit for
     /// each of the node's ports that works.
+    #[inline(always)]
     pub fn table(&self, node: u32, dimension: usize, dead: Option<u32>, usable: u32) -> OwnTable {
         // A node that has lost all its cables can still reach itself.
         let dead = dead.filter(|&dead| dead != node);
@@ -132,19 +138,31 @@ impl Cuts {
         };
         let size = self.rings[dimension];
         let detour = (dimension + 1..DIMENSIONS).find(|&next| self.rings[next] > 1);
+        let dead_nodes = dead.map_or(0, bit);
+        // What only a detour needs is left out without one, so that equal tables compare as equal.
+        let (detours, detour_bit) = match detour {
+            Some(next) if dead_nodes != 0 => (!broken(next), 1 << (2 * next)),
+            _ => (0, 0),
+        };
         let ring = Ring {
             dimension,
             size,
             dateline: dateline(size, dead.map_or(0, |dead| 1 << coordinate(dead, dimension))),
-            dead_nodes: dead.map_or(0, bit),
+            dead_nodes,
             broken_links: broken(dimension),
             detour_port: 2 * detour.unwrap_or(0),
-            detours: detour.map_or(0, |next| !broken(next)),
+            detours,
         };
-        OwnTable { ring, position: coordinate(node, dimension), usable }
+        OwnTable {
+            ring,
+            position: coordinate(node, dimension),
+            usable: usable & (3 << (2 * dimension) | detour_bit),
+        }
     }
 }
 
+/// All that one table of one node depends on.
+#[derive(Clone, Copy, PartialEq)]
 pub struct OwnTable {
     pub(super) ring: Ring,
     position: usize,
@@ -152,19 +170,43 @@ pub struct OwnTable {
 }
 
 impl OwnTable {
+    /// Does the work that all entries share.
+    #[inline(always)]
+    pub fn entries(&self) -> OwnEntries {
+        let start = |minus| self.ring.start(self.ring.step(self.position, minus));
+        OwnEntries {
+            table: *self,
+            own: self.ring.start(self.position),
+            plus: start(false),
+            minus: start(true),
+        }
+    }
+}
+
+/// Computes a table's entries, one at a time.
+pub struct OwnEntries {
+    pub table: OwnTable,
+    own: Start,
+    plus: Start,
+    minus: Start,
+}
+
+impl OwnEntries {
     /// The entry for coordinate `to`. A hop that fails the check, or needs a port that does not work, becomes
     /// "no route".
+    #[inline(always)]
     pub fn entry(&self, to: usize) -> TableEntry {
-        let checked = |tie| {
-            let hop = |from| self.ring.hop(from, to, tie);
-            let own = hop(self.position);
-            let works = own.port >= hop_port::HERE || self.usable >> own.port & 1 == 1;
-            if works && self.ring.is_safe(self.position, to, own, hop) {
-                own
-            } else {
-                Hop::plain(hop_port::NONE)
-            }
-        };
-        TableEntry { tie0: checked(false), tie1: checked(true) }
+        let tie0 = self.hop(to, false);
+        let may_differ = self.table.ring.tie_can_matter(self.table.position, to);
+        TableEntry { tie0, tie1: if may_differ { self.hop(to, true) } else { tie0 } }
+    }
+
+    #[inline(always)]
+    fn hop(&self, to: usize, tie: bool) -> Hop {
+        let OwnTable { ring, position, usable } = &self.table;
+        let own = ring.hop(&self.own, to, tie);
+        let works = own.port >= hop_port::HERE || usable >> own.port & 1 == 1;
+        let onward = ring.hop(if own.port % 2 == 1 { &self.minus } else { &self.plus }, to, tie);
+        if works && ring.is_safe(*position, to, own, onward) { own } else { Hop::plain(hop_port::NONE) }
     }
 }

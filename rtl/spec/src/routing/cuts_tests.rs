@@ -38,7 +38,7 @@ fn a_card_computes_the_tables_that_pass_the_whole_check() {
         {
             let usable =
                 (0..LINKS).map(|port| u32::from(faults.crossing(node, port).is_some()) << port).sum();
-            let own = cuts.table(word(node), dimension, cuts.dead_node(), usable);
+            let own = cuts.table(word(node), dimension, cuts.dead_node(), usable).entries();
             for to in 0..faults.torus().rings()[dimension] {
                 assert_eq!(
                     own.entry(to),
@@ -49,6 +49,24 @@ fn a_card_computes_the_tables_that_pass_the_whole_check() {
         }
     }
     assert!(with_detours > 100, "{with_detours}");
+}
+
+#[test]
+fn a_card_computes_the_same_tables_in_long_rings() {
+    for size in [10, 20, 33, 63, 64] {
+        let torus: Torus = format!("{size}x1x1").parse().unwrap();
+        for cut in [&[][..], &[0], &[size - 1], &[size / 2], &[2, size - 2]] {
+            let mut cuts = Cuts::new(torus.rings());
+            cut.iter().for_each(|&at| cuts.add(word(torus.node(at)), 0));
+            let faults = Faults::new(torus, cut.iter().map(|&at| Down::Link(torus.node(at), 0))).unwrap();
+            let routes = Routes::check(Tables::new(&faults)).unwrap();
+            for node in torus.nodes() {
+                let own = cuts.table(word(node), 0, None, 3).entries();
+                let entries: Vec<_> = (0..size).map(|to| own.entry(to)).collect();
+                assert_eq!(entries, routes.tables().table(node, 0)[..size], "{node} in {faults:?}");
+            }
+        }
+    }
 }
 
 #[test]
@@ -70,7 +88,7 @@ fn tables_that_pass_every_card_s_own_check_have_no_cycle() {
             let from = node.coordinates()[dimension];
             (0..ring.size).all(|to| {
                 let hop = |at| tables.table(node.with(dimension, at), dimension)[to].tie0;
-                ring.is_safe(from, to, hop(from), hop)
+                ring.is_safe(from, to, hop(from), hop(ring.step(from, hop(from).port % 2 == 1)))
             })
         };
         let all_pass =

@@ -21,8 +21,18 @@ pub(super) struct Ring {
     pub detours: u64,
 }
 
+/// A position from which packets leave, with what all its hops have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    at: usize,
+    is_dead: bool,
+    /// The hops before a broken link, going + and going -.
+    reach: [usize; 2],
+}
+
+/// Most masks are empty, and the card's processor is slow to shift 64 bits.
 fn has(mask: u64, position: usize) -> bool {
-    mask >> position & 1 == 1
+    mask != 0 && mask >> position & 1 == 1
 }
 
 /// The first position at which no detour ends, given the coordinates of all dead nodes. Packets enter a ring
@@ -32,7 +42,7 @@ pub(super) fn dateline(size: usize, dead: u64) -> usize {
 }
 
 impl Ring {
-    fn step(&self, from: usize, minus: bool) -> usize {
+    pub fn step(&self, from: usize, minus: bool) -> usize {
         match minus {
             true => from.checked_sub(1).unwrap_or(self.size - 1),
             false => Some(from + 1).filter(|&next| next < self.size).unwrap_or(0),
@@ -44,21 +54,43 @@ impl Ring {
         if to >= from { to - from } else { to + self.size - from }
     }
 
-    pub fn hop(&self, from: usize, to: usize, tie: bool) -> Hop {
-        if to >= self.size || has(self.dead_nodes, from) {
+    pub fn start(&self, at: usize) -> Start {
+        let (mut reach, mut rest, mut link) = ([self.size; 2], self.broken_links, 0);
+        while rest != 0 {
+            if rest & 1 == 1 {
+                let before = self.hops(at, link, false);
+                reach = [reach[0].min(before), reach[1].min(self.size - 1 - before)];
+            }
+            (rest, link) = (rest >> 1, link + 1);
+        }
+        Start { at, is_dead: has(self.dead_nodes, at), reach }
+    }
+
+    #[inline(always)]
+    pub fn hop(&self, start: &Start, to: usize, tie: bool) -> Hop {
+        let from = start.at;
+        if to >= self.size || start.is_dead {
             return Hop::plain(hop_port::NONE);
         } else if from == to {
             return Hop::plain(hop_port::HERE);
         }
-        // Odd positions read the tie bit inverted, so that even one value of it loads both
-        // directions. In a ring of two that would put both nodes on one cable.
-        let prefer_minus = tie ^ (self.size > 2 && from % 2 == 1);
-        let shorter = prefer_minus ^ (2 * self.hops(from, to, prefer_minus) > self.size);
-        let Some(minus) = [shorter, !shorter].into_iter().find(|&minus| self.is_open(from, to, minus)) else {
-            return Hop::plain(hop_port::NONE);
+        let (to_dead, up) = (has(self.dead_nodes, to), self.hops(from, to, false));
+        let down = self.size - up;
+        // The way to a dead node is open if it leads to a neighbour that can start the detour.
+        let is_open = |hops: usize, minus: bool| match to_dead {
+            false => hops <= start.reach[usize::from(minus)],
+            true => hops - 1 <= start.reach[usize::from(minus)] && has(self.detours, self.step(to, !minus)),
         };
-        let is_last = self.hops(from, to, minus) == 1;
-        if is_last && has(self.dead_nodes, to) {
+        let minus = match (is_open(up, false), is_open(down, true)) {
+            (false, false) => return Hop::plain(hop_port::NONE),
+            // Odd positions read the tie bit inverted, so that even one value of it loads both
+            // directions. In a ring of two that would put both nodes on one cable.
+            (true, true) if up == down => tie ^ (self.size > 2 && from % 2 == 1),
+            (true, true) => down < up,
+            (_, minus) => minus,
+        };
+        let is_last = if minus { down } else { up } == 1;
+        if is_last && to_dead {
             return Hop::plain(self.detour_port as u64);
         }
         // The last hop takes channel 1, so that a packet about to leave the ring does not queue
@@ -70,24 +102,17 @@ impl Ring {
         }
     }
 
-    /// The way to a dead node is open if it leads to a neighbour that can start the detour.
-    fn is_open(&self, from: usize, mut to: usize, minus: bool) -> bool {
-        if has(self.dead_nodes, to) {
-            to = self.step(to, !minus);
-            if !has(self.detours, to) {
-                return false;
-            }
-        }
-        let between = (1_u64 << from).abs_diff(1 << to);
-        let crossed = if from == to || (from < to) != minus { between } else { !between };
-        crossed & self.broken_links == 0
+    /// Whether the tie bit can change the hop of `from` or of one of its neighbours.
+    pub fn tie_can_matter(&self, from: usize, to: usize) -> bool {
+        self.size <= SMALL_RING || (2 * self.hops(from, to, false)).abs_diff(self.size) <= 2
     }
 
-    /// One node's share of the deadlock check, for a torus with at most one dead node. `onward` gives other
-    /// positions' hops for the same packet. If every hop of every node passes, packets never turn back, only
-    /// channel 0 leads through a dateline and it ends there, and dimension order is broken only by that
-    /// node's detours. Then the channel dependency graph has no cycle.
-    pub fn is_safe(&self, from: usize, to: usize, hop: Hop, onward: impl Fn(usize) -> Hop) -> bool {
+    /// One node's share of the deadlock check, for a torus with at most one dead node. `onward` is the same
+    /// packet's hop at the next position in its direction. If every hop of every node passes, packets never turn
+    /// back, only channel 0 leads through a dateline and it ends there, and dimension order is broken only by
+    /// that node's detours. Then the channel dependency graph has no cycle.
+    #[inline(always)]
+    pub fn is_safe(&self, from: usize, to: usize, hop: Hop, onward: Hop) -> bool {
         let (minus, takes_channel_1) = (hop.port % 2 == 1, hop.first_channel || hop.promote);
         if hop.port >= hop_port::HERE || from == to {
             hop.port == hop_port::NONE || (hop.port == hop_port::HERE && from == to)
@@ -102,7 +127,7 @@ impl Ring {
                 (1..self.hops(from, to, minus)).contains(&self.hops(from, self.dateline, minus));
             (hop.promote || from != self.dateline)
                 && !(takes_channel_1 && meets_dateline)
-                && onward(self.step(from, minus)).port != hop.port ^ 1
+                && onward.port != hop.port ^ 1
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::entry::{Channel, TableEntry, hop_port};
 use super::faults::Faults;
-use super::ring::{Ring, dateline};
+use super::ring::{Ring, Start, dateline};
 use crate::network::{MAX_RING, Node};
 use crate::torus::DIMENSIONS;
 
@@ -55,11 +55,12 @@ impl Tables {
                     detours: positions(&|node| detour_port.and_then(|p| faults.crossing(node, p)).is_some()),
                 };
                 let first = *first_table.entry(ring).or_insert_with(|| {
-                    let entry = |from, to| TableEntry {
+                    let entry = |from: &Start, to| TableEntry {
                         tie0: ring.hop(from, to, false),
                         tie1: ring.hop(from, to, true),
                     };
-                    shared.extend((0..size).map(|from| array::from_fn(|to| entry(from, to))));
+                    let starts = (0..size).map(|at| ring.start(at));
+                    shared.extend(starts.map(|from| array::from_fn(|to| entry(&from, to))));
                     shared.len() - size
                 });
                 for at in 0..size {
