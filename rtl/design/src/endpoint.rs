@@ -92,6 +92,7 @@ impl Logic for Endpoint {
 
         self.registers.access.next = self.decoder.access.val();
         self.registers.rdma_report.next = self.rdma.report.val();
+        self.registers.store_lost.next = self.decoder.store_lost.val();
         self.registers.host_up.next = self.host.host_up.val();
         self.registers.dma_idle.next = self.host.idle.val();
         self.registers.host_events.next = self.host.events.val();
@@ -134,7 +135,7 @@ impl Logic for Endpoint {
         }
 
         self.collectives.control.next = self.registers.rdma_control.val();
-        self.collectives.tick.next = self.rdma.tick.val();
+        self.collectives.ticks.next = self.rdma.ticks.val();
         self.collectives.access.next = self.decoder.access.val();
         self.registers.guests_draining[0].next = self.collectives.draining.val();
         Source::<Flit>::join(&mut self.collectives.inject, &mut self.rdma.from_guest[RESPONSE]);
@@ -154,7 +155,7 @@ impl Logic for Endpoint {
                 ChannelPorts::link(&mut self.channel[i], &mut self.kernel_engine[k].channel[i]);
             }
             self.kernel_engine[k].control.next = self.registers.rdma_control.val();
-            self.kernel_engine[k].tick.next = self.rdma.tick.val();
+            self.kernel_engine[k].ticks.next = self.rdma.ticks.val();
             self.kernel_engine[k].access.next = self.decoder.access.val();
             self.decoder.read_data[3].next = self.kernel_engine[k].register_data.val();
             self.registers.guests_draining[1].next = self.kernel_engine[k].draining.val();

@@ -10,7 +10,7 @@ pub const MAGIC: u64 = 0x4F52_4F54;
 /// These change only when a program or a neighbour that knows the older version would go wrong.
 pub const REGISTER_VERSION: u64 = 1;
 pub const DESCRIPTOR_VERSION: u64 = 1;
-pub const PACKET_VERSION: u64 = 1;
+pub const PACKET_VERSION: u64 = 2;
 
 crate::codes! {
     /// The parts of BAR0 that are not register blocks, by byte offset. What is not listed reads as zero.
@@ -41,6 +41,9 @@ crate::codes! {
         COMPLETIONS_RELEASED = 0x10,
         /// Doorbell: the card may write this many more events. It starts with none.
         EVENTS_RELEASED = 0x18,
+        /// A `Node`, written as 4 or 8 bytes, whose answers have no route. The queue's operations to it end as
+        /// `UNREACHABLE`, until none is under way or the routes change.
+        GIVE_UP = 0x20,
         /// A copy of the submission ring's next descriptor, in place of a doorbell. Its 64 bytes may arrive in
         /// any order, in pieces of 4 bytes or more. Fence between two descriptors.
         DIRECT = 0x40,
@@ -163,12 +166,13 @@ crate::registers! {
         /// The live state.
         0x018 STATE: Status(CardState),
         /// Allows DMA. While it is 0 all queues are closed and other nodes get `REMOTE_DOWN`, and setting it
-        /// forgets all regions. The card clears it when it loses its host.
+        /// forgets all regions. The card clears it when it loses its host, or when a damaged store is lost.
         0x020 HOST_ENABLE: Setting(1),
-        /// An operation that makes no progress for this many microseconds ends with `TIMEOUT`.
-        0x028 TIMEOUT_US: Setting(15) = 200,
+        /// The last resort. A queue that gets no answer for this many microseconds sends its operations again, three
+        /// times, and then ends them with `TIMEOUT`.
+        0x028 TIMEOUT_US: Setting(15) = 30_000,
         /// A PCIe read fails after one to two times this many core cycles.
-        0x030 READ_TIMEOUT_CYCLES: Setting(24) = 12_500,
+        0x030 READ_TIMEOUT_CYCLES: Setting(24) = 2_500_000,
         /// The least gap between two interrupts of a queue, in core cycles.
         0x038 MODERATION_CYCLES: Setting(16),
         /// This node's coordinates.
@@ -203,7 +207,7 @@ crate::registers! {
         0x100 REQUESTS_SENT: Counter(48),
         /// Response packets sent.
         0x108 RESPONSES_SENT: Counter(48),
-        /// Packets received, and time-outs.
+        /// Packets received, and operations given up.
         0x110 PACKETS_RECEIVED: Counter(48),
         /// Bytes of PUT, SEND and GET data sent.
         0x118 BYTES_SENT: Counter(48),
@@ -211,7 +215,7 @@ crate::registers! {
         0x120 BYTES_RECEIVED: Counter(48),
         /// Requests answered with a failure.
         0x128 REFUSALS: Counter(32),
-        /// Operations that timed out.
+        /// Times that a queue got no answer for `TIMEOUT_US`.
         0x130 TIMEOUTS: Counter(32),
         /// Page-table lines read.
         0x138 TLB_REFILLS: Counter(48),
@@ -219,6 +223,8 @@ crate::registers! {
         0x140 UNDELIVERABLE: Counter(32),
         /// Packets dropped for their epoch.
         0x148 STALE_EPOCH: Counter(32),
+        /// Operations sent again, after a change of routes or a time-out.
+        0x150 REPEATS: Counter(32),
         /// PCIe reads answered with Unsupported Request or Completer Abort.
         0x180 PCIE_FAILED: Counter(32),
         /// Poisoned completions.

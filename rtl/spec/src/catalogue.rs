@@ -70,7 +70,7 @@ pub const NUMBERS: &[(&str, u64, &str)] = &[
     ("BAR_BYTES", bar::BAR_BYTES, "The size of BAR0."),
     ("QUEUE_PAGE_BYTES", bar::QUEUE_PAGE_BYTES, "The size of a queue's page."),
     ("MAX_QUEUES", rdma::MAX_QUEUES as u64, "The most queues of a card, and its MSI-X vectors."),
-    ("WINDOW", rdma::WINDOW as u64, "The descriptors of one queue that the card holds."),
+    ("WINDOW", rdma::WINDOW as u64, "The operations of one queue that can be under way."),
     ("MAX_RING_ENTRIES", rdma::MAX_RING_ENTRIES as u64, "The most entries of a ring."),
     ("DESCRIPTOR_BYTES", rdma::DESCRIPTOR_BYTES as u64, "The size of an entry of a submission ring."),
     ("ENTRY_BYTES", rdma::ENTRY_BYTES as u64, "The size of an entry of the other rings."),

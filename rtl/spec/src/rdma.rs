@@ -4,8 +4,12 @@ use crate::network::{Node, Route};
 
 /// The most queues that a card can be built with.
 pub const MAX_QUEUES: usize = 32;
-/// The operations of one queue that the card holds, and again those that it has under way.
+/// The operations of one queue that can be under way.
 pub const WINDOW: usize = 64;
+/// The descriptors of one queue that the card holds. It keeps each until its operation has ended, to send it again.
+pub const HELD_DESCRIPTORS: usize = 2 * WINDOW;
+/// How often a time-out makes the card send an operation again. The next ends it.
+pub const TIMEOUT_REPEATS: u64 = 3;
 pub const MAX_OPERATION_BYTES: u64 = 1 << 30;
 /// The most data that a descriptor can carry.
 pub const MAX_INLINE_BYTES: usize = 32;
@@ -79,11 +83,11 @@ crate::codes! {
         REMOTE_DOWN = 13,
         /// The descriptor is malformed, or an atomic word is not aligned.
         INVALID = 16,
-        /// There is no such node, or no route to it.
+        /// There is no such node, or no route to it or back. If the route went away meanwhile, it may have taken effect.
         UNREACHABLE = 17,
-        /// No answer came. It may or may not have taken effect.
+        /// No answer came, although it was sent again. It may or may not have taken effect.
         TIMEOUT = 18,
-        /// One of its packets was lost. Part of its data may have arrived.
+        /// The two cards have lost track of it, after an earlier failure. It may or may not have taken effect.
         LOST = 19,
         /// It did nothing, because an operation ahead of it failed.
         FLUSHED = 20,
@@ -210,7 +214,9 @@ macro_rules! rdma_layouts {
             source: Node,
             /// Events: the sending queue.
             source_queue: 5,
-            reserved_0: 9,
+            /// Completions: the card sent the operation more than once.
+            repeated: 1,
+            reserved_0: 8,
             reserved_1: 64,
             reserved_2: 63,
             /// 1 on the first lap of the ring, then inverted on each lap.
@@ -234,23 +240,27 @@ macro_rules! rdma_layouts {
             op: 4,
             /// FAILURE: the status. Other requests: the owner of the sending queue.
             code: 8,
-            /// The operation's first packet.
+            /// The operation's first packet, or the answer to that.
             first: 1,
             /// Its last packet.
             last: 1,
-            /// The stream begins anew at this sequence number.
+            /// The stream begins anew with this operation.
             restart: 1,
             /// Answer with PROGRESS.
             progress: 1,
-            /// Counts the packets of one queue to one node. A response echoes it.
+            /// The operation's number among those of its queue to this node. A request adds the number of the
+            /// operation's packets before it.
             sequence: 16,
             /// The queue that posted the operation.
             queue: 5,
-            /// The operation's index in that queue.
-            id: 8,
+            /// The operation's index in that queue. A request that is not its operation's first has the low bits of
+            /// the operation's number instead.
+            id: 7,
+            /// The operation has been sent before.
+            repeat: 1,
             /// The bytes in this packet; for a GET, those asked for. Without payload flits they are in `data`.
             len_bytes: 11,
-            /// The remote key or queue.
+            /// The remote key or queue. DATA: the `sequence` of the request.
             key: 24,
             /// The remote virtual address. SEND and DATA: the offset in the message or in the local buffer.
             address: 48,

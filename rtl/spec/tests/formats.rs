@@ -114,7 +114,8 @@ fn a_head_flit_bit_by_bit() {
         progress: true,
         sequence: 0xBEEF,
         queue: 17,
-        id: 0x81,
+        id: 0x01,
+        repeat: true,
         len_bytes: 1024,
         key: 0x45_6123,
         address: 0x7F12_3456_789A,
@@ -134,7 +135,7 @@ fn a_head_flit_bit_by_bit() {
         &[0x9A],                               // progress 1, restart 0, last 0, first 1, code[7:4] 1010
         &[0xEF, 0xBE],                         // sequence
         &[0x31],                               // id[2:0] 001, queue 10001
-        &[0x10, 0x80],                         // len_bytes[2:0] 000, id[7:3] 10000; len_bytes[10:3] 10000000
+        &[0x10, 0x80],                         // len_bytes[2:0] 000, repeat 1, id[6:3] 0000; len_bytes[10:3] 10000000
         &[0x23, 0x61, 0x45],                   // key
         &[0x9A, 0x78, 0x56, 0x34, 0x12, 0x7F], // address
         &[0x01, 0x10, 0, 0, 9, 0, 0, 0],       // the extent

@@ -15,6 +15,7 @@ use toroid_spec::torus::Torus;
 
 use crate::error::require;
 use crate::health::KnownFaults;
+use crate::lookout::Lookout;
 use crate::memory::{PAGE_TABLE_BYTES, RegionTable};
 use crate::*;
 
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub closed: Cell<bool>,
     pub faults: RefCell<Option<Rc<KnownFaults>>>,
     pub beats: Cell<u32>,
+    pub lookout: Lookout,
 }
 
 impl Shared {
@@ -93,10 +95,6 @@ impl Shared {
         self.write(processor::PLACEMENT, Placement { placed: true, routed_ports });
         self.write(processor::HALT, false);
     }
-
-    pub fn wait(&self, until_ps: u64, vector: Option<usize>, reason: Arguments) {
-        self.device.wait(Wait { until_ps, deadline_ps: until_ps, vector, reason });
-    }
 }
 
 impl Drop for Shared {
@@ -141,6 +139,7 @@ impl Card {
 
         let shared = Shared {
             page_table: device.allocate_contiguous(PAGE_TABLE_BYTES)?,
+            lookout: Lookout::new(device.now_ps()),
             device: Box::new(device),
             node,
             capabilities,
@@ -240,9 +239,16 @@ impl Card {
         self.shared.device.now_ps()
     }
 
-    /// Waits until the card may have written memory, or until the deadline. `reason` names what is awaited.
+    /// Waits until the card may have written memory, or until the deadline. It may return early. `reason` names what
+    /// is awaited.
     pub fn wait(&self, until_ps: u64, reason: Arguments) {
         self.shared.wait(until_ps, None, reason);
+    }
+
+    /// Why nothing more will come from `node`, as far as waits and polls have found out: `aborted` if this card is
+    /// reset or gone, `remote-down` if that node or its host is down, and `unreachable` if there is no route.
+    pub fn lost_touch(&self, node: Node) -> Option<Status> {
+        self.shared.lost_touch(|known| known.host_status(self.node(), node))
     }
 }
 

@@ -14,15 +14,19 @@ const MOST_ANNOUNCED: usize = 1 << 19;
 /// A queue whose submission ring holds just these operations, so that each doorbell runs them once more. A run
 /// starts when the one before it has ended, and reads its data anew.
 ///
-/// Nothing is repeated. After a failure the chain does nothing more, and a new one must be prepared.
+/// After a failure the chain does nothing more, and a new one must be prepared.
 pub struct Chain {
     hardware: HardwareQueue,
     /// The operation of each descriptor.
     operations: Vec<u64>,
-    /// The index of the next run's first descriptor.
+    /// The index of the first descriptor of the next run to end.
     run_start: u16,
+    /// Runs that have not been waited for: those that `start` has started, and those that have succeeded.
     open_runs: usize,
+    good_runs: usize,
+    /// The first failure, and the runs from that one on that have ended and have not been waited for.
     failure: Option<(u64, Status)>,
+    failed_runs: usize,
 }
 
 impl Chain {
@@ -39,7 +43,15 @@ impl Chain {
             hardware.submit(encoded);
         }
         let operations = descriptors.iter().map(|&(number, _)| number).collect();
-        Ok(Self { hardware, operations, run_start: 0, open_runs: 0, failure: None })
+        Ok(Self {
+            hardware,
+            operations,
+            run_start: 0,
+            open_runs: 0,
+            good_runs: 0,
+            failure: None,
+            failed_runs: 0,
+        })
     }
 
     /// Runs that have not been waited for may have 2^19 descriptors together. A GPU must keep to that too.
@@ -48,6 +60,7 @@ impl Chain {
             return Err(Error::Exhausted("room for runs of this chain: wait for one".into()));
         }
         self.open_runs += 1;
+        self.hardware.shared.lookout.note_news();
         self.hardware.doorbell(page::SUBMITTED, self.operations.len());
         Ok(())
     }
@@ -57,22 +70,48 @@ impl Chain {
         (self.hardware.page() + page::SUBMITTED, self.operations.len() as u32)
     }
 
-    /// Waits for the end of the next run. A failure names the operation by its place in the chain.
-    pub fn wait(&mut self) -> Result<(), Error> {
-        loop {
-            let Some(completion) = self.hardware.take(ring::COMPLETION) else {
-                self.hardware.wait(format_args!("the chain on queue {}", self.hardware.number));
-                continue;
-            };
+    fn collect(&mut self) {
+        self.hardware.look_out();
+        while let Some(completion) = self.hardware.take(ring::COMPLETION) {
             let place = usize::from((completion.index as u16).wrapping_sub(self.run_start));
             if Status(completion.status) != Status::OK {
                 self.failure.get_or_insert((self.operations[place], Status(completion.status)));
             }
             if place + 1 == self.operations.len() {
-                self.open_runs = self.open_runs.saturating_sub(1);
                 self.run_start = self.run_start.wrapping_add(self.operations.len() as u16);
-                return self.failure.map_or(Ok(()), |(id, status)| Err(Error::Failed { id, status }));
+                *if self.failure.is_some() { &mut self.failed_runs } else { &mut self.good_runs } += 1;
             }
         }
+        if self.hardware.shared.is_lost() {
+            self.failure.get_or_insert((0, Status::ABORTED));
+        }
+    }
+
+    /// `start` has started a run that has not been waited for.
+    pub(crate) fn is_started(&self) -> bool {
+        self.open_runs > 0
+    }
+
+    /// Fails if any run has failed so far. It does not wait.
+    pub(crate) fn check(&mut self) -> Result<(), Error> {
+        self.collect();
+        self.failure.map_or(Ok(()), |(id, status)| Err(Error::Failed { id, status }))
+    }
+
+    /// Waits for the end of the next run. A failure names the operation by its place in the chain.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        let outcome = loop {
+            let outcome = self.check();
+            if self.good_runs > 0 {
+                self.good_runs -= 1;
+                break Ok(());
+            } else if self.failed_runs > 0 || self.hardware.shared.is_lost() {
+                self.failed_runs = self.failed_runs.saturating_sub(1);
+                break outcome;
+            }
+            self.hardware.wait(format_args!("the chain on queue {}", self.hardware.number));
+        };
+        self.open_runs = self.open_runs.saturating_sub(1);
+        outcome
     }
 }

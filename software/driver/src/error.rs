@@ -20,6 +20,7 @@ pub enum Error {
     /// A link that is needed does not lead to the right neighbour.
     #[error("{0}")]
     LinkDown(String),
+    /// `id` is that of an operation, the number of a group's round, or the rank that a pattern has waited for.
     #[error("operation {id} ended with status `{status}`")]
     Failed { id: u64, status: Status },
 }

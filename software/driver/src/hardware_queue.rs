@@ -1,6 +1,6 @@
 //! One of the card's queues, with its rings in host memory.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use toroid_spec::bar::{QUEUE_PAGE_BYTES, QueueSetting, RingChoice, RingPlace, area, card, page, ring};
@@ -11,6 +11,9 @@ use crate::card::Shared;
 use crate::error::require;
 use crate::operation::Encoded;
 use crate::{Card, Error, Node};
+
+/// No card can be part of a torus that has this node, so an operation for it fails at once, and in its turn.
+pub(crate) const NOWHERE: Node = Node { x: 63, y: 63, z: 63 };
 
 pub(crate) struct Ring {
     shared: Rc<Shared>,
@@ -29,6 +32,7 @@ impl Ring {
     }
 
     pub fn push(&mut self, entry: &[u8]) {
+        self.shared.lookout.note_news();
         self.shared.device.write(self.slot(), entry);
         self.position += 1;
     }
@@ -40,6 +44,7 @@ impl Ring {
         let phase = (self.position / self.entries as u64).is_multiple_of(2);
         (last[0] >> 7 == u8::from(phase)).then(|| {
             self.shared.device.read(self.slot(), &mut bytes);
+            self.shared.lookout.note_news();
             self.position += 1;
             self.unreleased += 1;
             Completion::from_bytes(&bytes)
@@ -60,7 +65,9 @@ pub(crate) struct HardwareQueue {
     /// By `ring` code.
     rings: Vec<Ring>,
     /// The nodes whose streams have been started.
-    pub started: HashSet<Node>,
+    pub started: BTreeSet<Node>,
+    /// The last look at the card that has been acted on.
+    looked_ps: u64,
 }
 
 impl HardwareQueue {
@@ -112,7 +119,8 @@ impl HardwareQueue {
         };
         shared.write(card::QUEUE_WRITE, setting);
         shared.open_queues.set(open | 1 << number);
-        let queue = Self { shared, number, interrupts, rings, started: HashSet::new() };
+        let looked_ps = shared.lookout.looked_ps();
+        let queue = Self { shared, number, interrupts, rings, started: BTreeSet::new(), looked_ps };
         queue.doorbell(page::COMPLETIONS_RELEASED, entries[ring::COMPLETION as usize]);
         queue.doorbell(page::EVENTS_RELEASED, entries[ring::EVENT as usize]);
         queue.shared.poll(card::STATE, |_| true)?;
@@ -127,8 +135,27 @@ impl HardwareQueue {
         area::QUEUE_PAGES + self.number as u64 * QUEUE_PAGE_BYTES
     }
 
+    /// A card that is lost may have a new user, so it is told nothing more.
     pub fn doorbell(&self, offset: u64, count: usize) {
-        self.shared.device.store(self.page() + offset, &(count as u32).to_le_bytes());
+        if !self.shared.is_lost() {
+            self.shared.device.store(self.page() + offset, &(count as u32).to_le_bytes());
+        }
+    }
+
+    /// The card finds out by itself that its requests have no route, but not that the answers have none.
+    fn give_up_on_unserved(&self) {
+        for node in self.started.iter().filter(|&&node| node != NOWHERE && !self.shared.serves(node)) {
+            self.shared.device.store(self.page() + page::GIVE_UP, &node.to_bytes::<4>());
+        }
+    }
+
+    /// For a poll that has found nothing, while operations may be under way.
+    pub fn look_out(&mut self) {
+        self.shared.look_out();
+        let looked_ps = self.shared.lookout.looked_ps();
+        if std::mem::replace(&mut self.looked_ps, looked_ps) != looked_ps && !self.shared.is_lost() {
+            self.give_up_on_unserved();
+        }
     }
 
     /// Writes a descriptor to the submission ring, as part of its node's stream, and returns its bytes.
@@ -169,10 +196,15 @@ impl Drop for HardwareQueue {
                 card::QUEUE_WRITE,
                 QueueSetting { queue: self.number as u64, ..QueueSetting::default() },
             );
+            let is_idle = |busy: u64| {
+                let is_idle = busy >> self.number & 1 == 0;
+                if !is_idle && shared.read_faults() == Ok(true) {
+                    self.give_up_on_unserved();
+                }
+                is_idle
+            };
             // A card that is gone touches no memory either.
-            let _ = shared
-                .poll(card::BUSY_QUEUES, |busy| busy >> self.number & 1 == 0)
-                .and_then(|()| shared.drain());
+            let _ = shared.poll(card::BUSY_QUEUES, is_idle).and_then(|()| shared.drain());
         }
         shared.open_queues.set(shared.open_queues.get() & !(1 << self.number));
     }

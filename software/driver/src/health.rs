@@ -12,7 +12,7 @@ use toroid_spec::routing::{Down, Faults, Routes};
 use toroid_spec::torus::Torus;
 
 use crate::card::Shared;
-use crate::{Card, Error, Node};
+use crate::{Card, Error, Node, Status};
 
 /// Far longer than a round of fault reports takes in any torus.
 const ROUND_PATIENCE_PS: u64 = 1_000_000_000_000;
@@ -113,6 +113,21 @@ impl KnownFaults {
         Ok(Self { sequence, faults, routes: routes.map_err(|error| Error::LinkDown(error.to_string()))? })
     }
 
+    /// Why the cards of two nodes cannot hear each other.
+    pub fn card_status(&self, from: Node, to: Node) -> Option<Status> {
+        let is_down = |node| self.faults.binary_search(&Fault::NodeDown(node)).is_ok();
+        if is_down(from) || is_down(to) {
+            return Some(Status::REMOTE_DOWN);
+        }
+        (!self.serves(from, to)).then_some(Status::UNREACHABLE)
+    }
+
+    /// The same, or else that the second's host is down.
+    pub fn host_status(&self, from: Node, to: Node) -> Option<Status> {
+        let is_down = self.faults.binary_search(&Fault::HostDown(to)).is_ok();
+        self.card_status(from, to).or(is_down.then_some(Status::REMOTE_DOWN))
+    }
+
     /// Requests must get there, and responses back.
     fn serves(&self, from: Node, to: Node) -> bool {
         let arrives =
@@ -141,15 +156,20 @@ impl Shared {
         Ok(is_whole)
     }
 
-    /// By the faults that the library has read so far. Before it says no, it reads them again.
+    /// What `judge` makes of the faults that the library has read so far. Before it gives a status, it reads them again.
+    fn judge(&self, judge: impl Fn(&KnownFaults) -> Option<Status>) -> Option<Status> {
+        let verdict =
+            || self.faults.borrow().as_deref().filter(|known| !known.faults.is_empty()).and_then(&judge);
+        verdict().filter(|_| self.read_faults() == Ok(true)).and_then(|_| verdict())
+    }
+
     pub fn serves(&self, node: Node) -> bool {
-        let serves = || {
-            self.faults
-                .borrow()
-                .as_ref()
-                .is_none_or(|known| known.faults.is_empty() || known.serves(self.node, node))
-        };
-        serves() || self.read_faults() != Ok(true) || serves()
+        self.judge(|known| known.card_status(self.node, node)).is_none()
+    }
+
+    /// Why a wait for other nodes is in vain: this card is lost, or `judge` says so of the faults.
+    pub fn lost_touch(&self, judge: impl Fn(&KnownFaults) -> Option<Status>) -> Option<Status> {
+        if self.is_lost() { Some(Status::ABORTED) } else { self.judge(judge) }
     }
 }
 

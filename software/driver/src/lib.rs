@@ -22,8 +22,7 @@
 //! Operations of one queue to one node take effect in the order posted, and complete in that order. The data
 //! of a GET is read a little later, so a write that must follow it is [`fenced`](Operation::fenced). If an
 //! operation fails, those after it do nothing until the library has seen the failure; it then sends them again,
-//! in order. It also repeats a PUT or GET that a network fault interrupted, but never an atomic operation, a
-//! SEND or a notification whose outcome is unknown.
+//! in order. What a dead link or a change of routes interrupts, the card itself carries through, exactly once.
 
 mod card;
 mod chain;
@@ -34,6 +33,7 @@ mod hardware_queue;
 mod health;
 mod kernel;
 mod links;
+mod lookout;
 mod memory;
 mod operation;
 pub mod patterns;

@@ -32,7 +32,7 @@ pub struct Operation {
     len_bytes: u64,
     blocks: Option<Blocks>,
     notification: Option<(usize, u64)>,
-    fence: bool,
+    pub(crate) fence: bool,
     pub(crate) signal: bool,
 }
 
@@ -66,7 +66,7 @@ impl Operation {
         Self { op, data, remote, len_bytes, blocks: None, notification: None, fence: false, signal: true }
     }
 
-    /// Copies 0 bytes to 1 GiB to remote memory. Up to 32 bytes of host memory are read when it is posted.
+    /// Copies 0 bytes to 1 GiB to remote memory.
     pub fn put(from: Local, to: Remote, len_bytes: u64) -> Self {
         Self::new(op::PUT, Data::Region(from), to, len_bytes)
     }
@@ -129,7 +129,8 @@ impl Operation {
         Self { signal: false, ..self }
     }
 
-    /// With `copy_small`, a little host data is put into the descriptor, which saves the card a read.
+    /// With `copy_small`, a little host data is put into the descriptor, which saves the card a read. It is read
+    /// now, so no fence may stand before the operation.
     pub(crate) fn encode(&self, copy_small: bool) -> Result<Vec<Encoded>, Error> {
         let Self { op, remote, len_bytes, .. } = *self;
         require!(
@@ -160,11 +161,8 @@ impl Operation {
         match (&self.data, self.blocks) {
             (Data::Region(local), None) => {
                 local.check(len_bytes)?;
-                descriptor.inline = copy_small
-                    && small
-                    && op != op::GET
-                    && !self.fence
-                    && local.buffer.memory() == Memory::Host;
+                descriptor.inline =
+                    copy_small && small && op != op::GET && local.buffer.memory() == Memory::Host;
                 if descriptor.inline {
                     local.buffer.read(local.range.start, &mut trailer[..len_bytes as usize])?;
                 }

@@ -7,16 +7,13 @@ use toroid_spec::layout::Packed;
 use toroid_spec::rdma::{ENTRY_BYTES, Receive, op};
 
 use crate::error::require;
-use crate::hardware_queue::HardwareQueue;
+use crate::hardware_queue::{HardwareQueue, NOWHERE};
 use crate::operation::Encoded;
 use crate::recovery::{Entry, settle};
 use crate::{Card, Error, Local, Node, Operation, Status};
 
 /// Up to this many descriptors are stored straight into the card. More are announced by one doorbell.
 const MOST_DIRECT: usize = 2;
-
-/// No card can be part of a torus that has this node, so an operation for it fails at once, and in its turn.
-const NOWHERE: Node = Node { x: 63, y: 63, z: 63 };
 
 /// How a queue is opened.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +55,7 @@ pub struct Completion {
     pub status: Status,
     /// An atomic operation's old value.
     pub old: u64,
-    /// The library sent it more than once.
+    /// It was sent more than once: after a change of routes, or after it was flushed.
     pub repeated: bool,
 }
 
@@ -73,6 +70,8 @@ pub enum EventKind {
     Notification {
         value: u64,
     },
+    /// No event will come, because this node's card is reset or gone. The status is `aborted`.
+    Aborted,
 }
 
 /// Something that another queue has sent.
@@ -98,6 +97,12 @@ pub struct Queue {
     /// The entries in the submission ring, by number. The marker of a recovery has none.
     in_ring: VecDeque<Option<u64>>,
     since_signal: usize,
+    /// The entries that have succeeded since the last failure.
+    streak: usize,
+    /// The number of the last entry with a fence.
+    last_fence: Option<u64>,
+    /// Once the card is lost: the entries before this number have been ended.
+    aborted_until: u64,
     recovering: bool,
     recovered: bool,
     /// Nodes for which an operation has gone nowhere. Until that failure has been seen, none may pass it.
@@ -117,6 +122,9 @@ impl Queue {
             next_to_submit: 0,
             in_ring: VecDeque::new(),
             since_signal: 0,
+            streak: 0,
+            last_fence: None,
+            aborted_until: 0,
             recovering: false,
             recovered: false,
             unserved: HashSet::new(),
@@ -138,10 +146,19 @@ impl Queue {
 
     /// Starts several with one doorbell, or none of them, and returns the first one's id.
     pub fn post_all(&mut self, operations: &[Operation]) -> Result<u64, Error> {
-        let encoded =
-            operations.iter().map(|operation| operation.encode(true)).collect::<Result<Vec<_>, _>>()?;
+        // What a fence waits for may still change a source, which must then be read by the card, in its turn.
+        let place = self.last_fence.and_then(|number| number.checked_sub(self.reported));
+        let mut is_fenced = place.is_some_and(|place| !self.entries[place as usize].settled);
+        let encoded = operations.iter().map(|operation| {
+            is_fenced |= operation.fence;
+            operation.encode(!is_fenced)
+        });
+        let encoded = encoded.collect::<Result<Vec<_>, _>>()?;
         let first_id = self.next_id;
         for (operation, parts) in operations.iter().zip(encoded) {
+            if operation.fence {
+                self.last_fence = Some(self.reported + self.entries.len() as u64);
+            }
             self.entries.extend(parts.iter().enumerate().map(|(part, &encoded)| Entry {
                 id: self.next_id,
                 encoded,
@@ -150,7 +167,7 @@ impl Queue {
                 wants_completion: operation.signal && part + 1 == parts.len(),
                 status: Status::OK,
                 value: 0,
-                faults: 0,
+                flushes: 0,
                 repeated: false,
                 settled: false,
             }));
@@ -164,15 +181,18 @@ impl Queue {
     fn submit(&mut self) {
         let room = self.hardware.ring(ring::SUBMISSION).entries - 1;
         let mut written = Vec::new();
-        while !self.recovering && self.in_ring.len() < room {
+        while !self.recovering && self.in_ring.len() < room && !self.hardware.shared.is_lost() {
             let Some(entry) = self.entries.get((self.next_to_submit - self.reported) as usize) else { break };
             if !entry.settled {
+                if entry.is_paced() && self.in_ring.len() > self.streak {
+                    break;
+                }
                 let mut encoded = entry.encoded;
                 // Only a completion frees the ring, so some are asked for that the user does not see.
                 self.since_signal += 1;
                 // The operation whose completion was to vouch for a repeated one may have ended already.
                 encoded.descriptor.signal =
-                    entry.wants_completion || entry.repeated || self.since_signal >= room / 2;
+                    entry.wants_completion || entry.flushes > 0 || self.since_signal >= room / 2;
                 self.since_signal *= usize::from(!encoded.descriptor.signal);
                 let node = encoded.descriptor.node;
                 if self.unserved.contains(&node) || !self.hardware.shared.serves(node) {
@@ -196,7 +216,9 @@ impl Queue {
     /// Reads the completion ring. After a failure nothing more is submitted until all in the ring have ended.
     fn collect(&mut self) {
         let before = self.in_ring.len();
-        while let Some(completion) = self.hardware.take(ring::COMPLETION) {
+        while self.aborted_until == 0
+            && let Some(completion) = self.hardware.take(ring::COMPLETION)
+        {
             let oldest = self.hardware.ring(ring::SUBMISSION).position - self.in_ring.len() as u64;
             let silent = usize::from((completion.index as u16).wrapping_sub(oldest as u16));
             assert!(
@@ -209,7 +231,9 @@ impl Queue {
                 let entry = &mut self.entries[(number - self.reported) as usize];
                 entry.status = if place == silent { Status(completion.status) } else { Status::OK };
                 entry.value = completion.value;
+                entry.repeated |= place == silent && completion.repeated;
                 entry.settled = !self.recovering && entry.status == Status::OK;
+                self.streak += 1;
             }
             if !self.recovering && Status(completion.status) != Status::OK {
                 self.recovering = true;
@@ -225,31 +249,50 @@ impl Queue {
         }
     }
 
+    /// Collects, and if nothing has ended, finds out whether anything still can.
+    fn progress(&mut self) {
+        let before = self.hardware.ring(ring::COMPLETION).position;
+        self.collect();
+        if !self.in_ring.is_empty() && self.hardware.ring(ring::COMPLETION).position == before {
+            self.hardware.look_out();
+            self.collect();
+        }
+        if self.hardware.shared.is_lost() {
+            self.abort();
+        }
+    }
+
+    /// Ends all entries. Those that ended during a recovery keep their status, unless they were flushed.
+    fn abort(&mut self) {
+        let unreported = self.in_ring.drain(..).flatten().next().unwrap_or(self.next_to_submit);
+        let first = self.aborted_until.max(self.reported);
+        for (number, entry) in (first..).zip(self.entries.range_mut((first - self.reported) as usize..)) {
+            if !entry.settled && (number >= unreported || entry.status == Status::FLUSHED) {
+                entry.status = Status::ABORTED;
+            }
+            entry.settled = true;
+        }
+        self.aborted_until = self.reported + self.entries.len() as u64;
+    }
+
     fn recover(&mut self) {
-        let ended = &mut self.entries.make_contiguous()[..(self.next_to_submit - self.reported) as usize];
-        if ended.iter().any(|entry| entry.status == Status::TIMEOUT) {
-            // If the card is gone, no repeat will end either.
+        let (entries, ended) =
+            (self.entries.make_contiguous(), (self.next_to_submit - self.reported) as usize);
+        let is_unanswered = |entry: &Entry| [Status::TIMEOUT, Status::UNREACHABLE].contains(&entry.status);
+        if entries[..ended].iter().any(is_unanswered) {
+            // If the card is gone, the next look will tell.
             let _ = self.hardware.shared.read_faults();
         }
-        settle(ended);
-        ended.iter_mut().filter(|entry| !entry.settled).for_each(|entry| entry.repeated = true);
-        let last =
-            ended.last().filter(|last| last.settled && last.status != Status::OK).map(|last| last.status);
-        if let (Some(status), Some(next)) =
-            (last, self.entries.get_mut((self.next_to_submit - self.reported) as usize))
-            && next.follows
-        {
-            (next.status, next.settled) = (status, true);
-        }
+        settle(entries, ended);
         self.next_to_submit = self.reported;
         self.hardware.started.clear();
         self.unserved.clear();
-        (self.recovering, self.recovered, self.since_signal) = (false, true, 0);
+        (self.recovering, self.recovered, self.since_signal, self.streak) = (false, true, 0, 0);
     }
 
     /// The next completion, if there is one. They come in the order of posting.
     pub fn poll(&mut self) -> Option<Completion> {
-        self.collect();
+        self.progress();
         loop {
             let parts = self.entries.iter().position(|entry| entry.ends_operation)? + 1;
             if !self.entries.range(..parts).all(|entry| entry.settled) {
@@ -259,9 +302,15 @@ impl Queue {
             self.reported += parts.len() as u64;
             self.next_to_submit = self.next_to_submit.max(self.reported);
             let last = parts.last().expect("an operation has a descriptor");
-            if last.wants_completion || last.status != Status::OK {
+            let status = parts.iter().map(|part| part.status).find(|&status| status != Status::OK);
+            if last.wants_completion || status.is_some() {
                 let repeated = parts.iter().any(|part| part.repeated);
-                return Some(Completion { id: last.id, status: last.status, old: last.value, repeated });
+                return Some(Completion {
+                    id: last.id,
+                    status: status.unwrap_or(Status::OK),
+                    old: last.value,
+                    repeated,
+                });
             }
         }
     }
@@ -319,7 +368,7 @@ impl Queue {
 
     /// The next event, if there is one. The data that it announces is visible.
     pub fn poll_event(&mut self) -> Option<Event> {
-        self.collect();
+        self.progress();
         let entry = self.hardware.take(ring::EVENT)?;
         let kind = if entry.op == op::NOTIFY {
             EventKind::Notification { value: entry.value }
@@ -339,10 +388,14 @@ impl Queue {
         })
     }
 
+    /// Waits for the next event. If the card is lost, that is one of [`EventKind::Aborted`].
     pub fn wait_event(&mut self) -> Event {
         loop {
             if let Some(event) = self.poll_event() {
                 return event;
+            } else if self.hardware.shared.is_lost() {
+                let (source, source_queue) = (self.hardware.shared.node, self.number());
+                return Event { kind: EventKind::Aborted, status: Status::ABORTED, source, source_queue };
             }
             self.hardware.wait(format_args!("an event on queue {}", self.number()));
         }

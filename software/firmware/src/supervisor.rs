@@ -61,8 +61,6 @@ pub struct Supervisor {
     /// Packets may have been lost, or the tables may be out of date or half written.
     must_reroute: bool,
     held: u32,
-    /// The last epoch that had routes.
-    epoch: u32,
     whole_diameter: u32,
     diameter: u32,
     reports: Reports,
@@ -86,7 +84,6 @@ impl Supervisor {
             // Earlier firmware has had a round, and may have been stopped in it.
             must_reroute: round.number != 0,
             held: 0,
-            epoch: get(card::EPOCH),
             whole_diameter: rings.iter().map(|&size| size as u32 / 2).sum(),
             diameter: 0,
             tables: Tables::new(rings, node),
@@ -244,13 +241,8 @@ impl Supervisor {
         if !is_idle && now_us().wrapping_sub(since_us) <= IDLE_PATIENCE_US {
             return;
         }
-        let epoch = self.round.number.div_ceil(2) % EMPTYING_EPOCH;
-        if !is_idle && epoch == self.epoch {
-            // The packets that are left would pass for new ones.
-            return self.join_next();
-        }
-        set(card::EPOCH, epoch);
-        (self.epoch, self.stage, self.limit) = (epoch, Stage::Awaiting, 2 * self.diameter + 3);
+        set(card::EPOCH, self.round.number.div_ceil(2) % EMPTYING_EPOCH);
+        (self.stage, self.limit) = (Stage::Awaiting, 2 * self.diameter + 3);
     }
 
     fn finish(&mut self, line: &str) {

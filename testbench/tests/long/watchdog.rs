@@ -10,7 +10,6 @@ fn an_outage_of_any_length_within_dead_us_is_waited_for() {
     let program = |rank: &Rank| {
         let (area, mut queue) = (Area::host(rank, 4, 1)?, queue(rank)?);
         let remote = area.of_next(rank);
-        rank.card().write(toroid_spec::bar::card::TIMEOUT_US, 30_000);
         for link in [0, 1] {
             rank.card().write(port::DEAD_US.of(link), 5000);
             rank.cut(link, rank.now_ps(), rank.now_ps() + 700_000_000);

@@ -9,9 +9,9 @@ const DISCONTINUE: u128 = 1 << 41;
 /// Byte enables for the upper half of a beat.
 const UPPER_HALF: u128 = 0xFFFF_0000 << 8;
 
-/// Sends a packet of one beat. Returns the beats on CC with their `tkeep`, and the counts of stores, loads
-/// and `bad_request` events.
-fn send(dwords: [u32; 4], user: u128) -> (Vec<(Vec<u8>, u64)>, [u64; 3]) {
+/// Sends a packet of one beat. Returns the beats on CC with their `tkeep`, and the counts of bytes stored, bytes
+/// damaged, loads and `bad_request` events.
+fn send(dwords: [u32; 4], user: u128) -> (Vec<(Vec<u8>, u64)>, [u64; 4]) {
     let mut model = Bench::friendly(&HostProfile::modern()).model;
     let port = |name| model.port(name).unwrap();
     let [data, sideband, answer] =
@@ -20,7 +20,7 @@ fn send(dwords: [u32; 4], user: u128) -> (Vec<(Vec<u8>, u64)>, [u64; 3]) {
     model.set_bytes(sideband, &user.to_le_bytes());
     model.poke("bus_m_axis_cq_tlast", 1);
     model.poke("store_ready", 1);
-    let (mut answers, mut counts) = (Vec::new(), [0; 3]);
+    let (mut answers, mut counts) = (Vec::new(), [0; 4]);
     for cycle in 0..40 {
         model.poke("bus_m_axis_cq_tvalid", (cycle == 0).into());
         for level in [1, 0] {
@@ -31,9 +31,10 @@ fn send(dwords: [u32; 4], user: u128) -> (Vec<(Vec<u8>, u64)>, [u64; 3]) {
         if model.peek("bus_s_axis_cc_tvalid") == 1 {
             answers.push((model.bytes(answer).to_vec(), model.peek("bus_s_axis_cc_tkeep")));
         }
-        for (count, port) in counts.iter_mut().zip(["store_valid", "load_valid", "events_bad_request"]) {
-            *count += model.peek(port);
-        }
+        let bytes = |port| model.peek("store_valid") * u64::from(model.peek(port).count_ones());
+        let [stored, damaged] = ["store_beat_mask", "store_beat_damaged"].map(bytes);
+        let now = [stored, damaged, model.peek("load_valid"), model.peek("events_bad_request")];
+        counts.iter_mut().zip(now).for_each(|(count, now)| *count += now);
     }
     (answers, counts)
 }
@@ -42,13 +43,13 @@ fn send(dwords: [u32; 4], user: u128) -> (Vec<(Vec<u8>, u64)>, [u64; 3]) {
 fn a_locked_read_is_answered_with_unsupported_request() {
     let (answers, counts) = send([0x100, 0, 0x1234_3801, 0x0200_0056], START | 0xF);
     let descriptor = [0x2004_0000, 0x1234_0800, 0x0200_0056, 0, 0, 0, 0, 0].map(u32::to_le_bytes).concat();
-    assert_eq!((answers, counts), (vec![(descriptor, 0xFF)], [0, 0, 1]));
+    assert_eq!((answers, counts), (vec![(descriptor, 0xFF)], [0, 0, 0, 1]));
 }
 
 #[test]
 fn a_message_and_a_damaged_store_change_nothing() {
     let user = START | UPPER_HALF | 0xFF;
-    assert_eq!(send([0x100, 0, 0x0804, 0], user), (vec![], [1, 0, 0]));
-    assert_eq!(send([0x100, 0, 0x6804, 0], user), (vec![], [0, 0, 0]));
-    assert_eq!(send([0x100, 0, 0x0804, 0], user | DISCONTINUE), (vec![], [0, 0, 1]));
+    assert_eq!(send([0x100, 0, 0x0804, 0], user), (vec![], [16, 0, 0, 0]));
+    assert_eq!(send([0x100, 0, 0x6804, 0], user), (vec![], [0, 0, 0, 0]));
+    assert_eq!(send([0x100, 0, 0x0804, 0], user | DISCONTINUE), (vec![], [0, 16, 0, 1]));
 }

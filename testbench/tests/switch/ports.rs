@@ -192,6 +192,25 @@ fn a_new_epoch_drops_waiting_packets_but_finishes_a_started_one() {
 }
 
 #[test]
+fn a_waiting_packet_is_dropped_even_if_its_epoch_has_come_round_again() {
+    let mut lone = LoneSwitch::new(&AGE);
+    lone.send((X_MINUS, 0), EAST, 20, 0);
+    lone.run(5);
+    lone.switch.set_link_ready(X_PLUS, false);
+    // It stands behind a packet that has begun to leave, and then has to wait for a new one.
+    lone.send((X_MINUS, 0), EAST, 5, 0);
+    for epoch in [1, 0] {
+        lone.run(50);
+        lone.switch.set_epoch(epoch);
+    }
+    lone.send((X_MINUS, 2), EAST, 30, 0);
+    lone.run(50);
+    lone.switch.set_link_ready(X_PLUS, true);
+    lone.run(100);
+    assert_eq!((lone.stale_epoch, lone.seen[X_PLUS].len(), lone.buffered), (1, 50, [[0; 4]; 6]));
+}
+
+#[test]
 fn nothing_has_a_route_before_the_tables_are_loaded() {
     let mut lone = LoneSwitch::without_tables(&AGE, 128);
     (0..=LOCAL).for_each(|input| lone.send((input, 0), EAST, 3, 0));

@@ -18,14 +18,6 @@ fn world(rank: &Rank, number: usize) -> Result<Group> {
     Ok(group)
 }
 
-fn status(outcome: Result<(), Error>) -> Status {
-    match outcome {
-        Ok(()) => Status::OK,
-        Err(Error::Failed { status, .. }) => status,
-        Err(other) => panic!("{other}"),
-    }
-}
-
 fn reduced<T: Element>(group: &mut Group, reduction: Reduction, mut values: Vec<T>) -> Vec<T> {
     group.allreduce(reduction, &mut values).unwrap();
     values

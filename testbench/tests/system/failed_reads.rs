@@ -93,3 +93,33 @@ fn a_write_that_the_gpu_does_not_confirm_is_not_reported_as_done() {
         Ok(())
     });
 }
+
+/// All these follow the PUT so closely that they have passed the target's gate when its flush fails.
+#[test]
+fn nothing_vouches_for_data_that_the_gpu_has_not_confirmed() {
+    for follower in 0..4 {
+        alone(move |rank| {
+            let (host, gpu) = (Area::host(rank, 16, 1)?, Area::new(rank, BufferOptions::gpu(8), 2)?);
+            let (mut queue, node, flag) = (queue(rank)?, rank.card().node(), host.region.remote());
+            queue.post_receive(gpu.region.at(0), 8)?;
+            let data = Operation::put_bytes(&[1; 8], gpu.region.remote());
+            let warm_up = [data.clone(), Operation::get(flag.at(8), host.region.at(8), 8)];
+            assert_eq!(statuses(&mut queue, &warm_up)?, [Status::OK; 2]);
+            rank.fail_reads(ReadOf::Flush, FAULT, 1);
+            let then = match follower {
+                0 => Operation::put_bytes(&[1; 8], flag),
+                1 => Operation::swap(flag, 1),
+                2 => Operation::notify(node, 0, 1),
+                _ => Operation::send(host.region.at(0), node, 0, 8),
+            };
+            assert_eq!(statuses(&mut queue, &[data.clone(), then])?, [Status::REMOTE_PCIE; 2]);
+            assert_eq!(statuses(&mut queue, &[data.then_notify(0, 2)])?, [Status::OK]);
+            rank.sleep_ns(1000);
+            let events: Vec<_> =
+                std::iter::from_fn(|| queue.poll_event()).map(|event| event.status).collect();
+            assert_eq!(events, [Status::LOCAL_PCIE, Status::OK][usize::from(follower < 2)..]);
+            host.assert_holds(&pattern(1, 16));
+            Ok(())
+        });
+    }
+}

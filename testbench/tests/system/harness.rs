@@ -3,7 +3,9 @@
 use anyhow::Result;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use toroid_driver::{Access, Buffer, BufferOptions, Operation, Queue, QueueOptions, Region, Remote, Status};
+use toroid_driver::{
+    Access, Buffer, BufferOptions, Error, Operation, Queue, QueueOptions, Region, Remote, Status,
+};
 pub use toroid_sim::cluster::{Cluster, Rank};
 
 pub fn cluster(torus: &str) -> Cluster {
@@ -76,6 +78,23 @@ pub fn statuses(queue: &mut Queue, operations: &[Operation]) -> Result<Vec<Statu
     operations.iter().map(|_| Ok(queue.wait()?.status)).collect()
 }
 
+/// That of a wait for a chain, a group or a pattern.
+pub fn status(outcome: Result<(), Error>) -> Status {
+    match outcome {
+        Ok(()) => Status::OK,
+        Err(Error::Failed { status, .. }) => status,
+        Err(other) => panic!("{other}"),
+    }
+}
+
 pub fn copy(from: &[u8], from_offset: u64, to: &mut [u8], to_offset: u64, len: u64) {
     to[to_offset as usize..][..len as usize].copy_from_slice(&from[from_offset as usize..][..len as usize]);
+}
+
+/// Waits for the round that is under way. Returns the time and the text of the line that it has logged.
+pub fn end_of_round(rank: &Rank) -> Result<(u64, String)> {
+    rank.card().health()?;
+    let log = rank.card().firmware_log()?;
+    let (time_us, text) = log.lines().last().unwrap().split_once(" us: ").unwrap();
+    Ok((time_us.parse()?, text.into()))
 }

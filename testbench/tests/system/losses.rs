@@ -1,4 +1,4 @@
-//! Lost packets, failed reads and hosts that restart.
+//! Packets that are lost unnoticed, failed reads and hosts that restart.
 
 use toroid_driver::{Access, BufferOptions, EventKind, Operation, QueueOptions, Status};
 use toroid_sim::host::{ReadFault, Reset};
@@ -73,36 +73,70 @@ fn no_fetch_add_is_applied_twice_when_packets_are_lost() {
             if rank.index() == 1 {
                 lose_packets(rank, 600 + round * 280, 200);
             }
-            ends.extend(adds.iter().map(|_| queue.wait().unwrap().status));
+            ends.extend(adds.iter().map(|_| queue.wait().unwrap()));
         }
         rank.finish()?;
         Ok((ends, area.word(0)))
     };
     let nodes = cluster("2x1x1").run(program).unwrap().nodes;
     let (ends, sum) = (&nodes[0].result.0, nodes[1].result.1);
-    for (place, &status) in ends.iter().enumerate() {
-        let applied = sum >> (2 * place) & 3;
-        assert!(applied == 1 || (applied == 0 && status != Status::OK), "{place}: {status}, {applied} times");
-    }
-    assert!(ends.contains(&Status::TIMEOUT) && ends.contains(&Status::OK), "{ends:?}");
+    // So many digits are 1.
+    let ones = |count: usize| ((1 << (2 * count)) - 1) / 3;
+    assert!(ends.iter().enumerate().all(|(place, end)| (end.status, end.old) == (Status::OK, ones(place))));
+    assert!(sum == ones(ends.len()) && ends.iter().any(|end| end.repeated), "{sum:#x}, {ends:?}");
 }
 
-/// Nothing follows the gap, so the receiver learns of it only from the stream's next message.
+#[test]
+fn what_is_never_answered_is_sent_four_times_and_then_ends() {
+    pair(|rank| {
+        let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
+        let put = Operation::put_bytes(&[7; 8], area.of_next(rank));
+        rank.card().write(card::TIMEOUT_US, 7);
+        if rank.index() == 0 {
+            assert_eq!(statuses(&mut queue, &[put.clone(), put.clone()])?, [Status::TIMEOUT; 2]);
+            assert_eq!([card::TIMEOUTS, card::REPEATS].map(|counter| rank.card().read(counter)), [4, 6]);
+            rank.sleep_ns(15_000);
+            assert_eq!(statuses(&mut queue, &[put])?, [Status::OK]);
+        } else {
+            lose_packets(rank, 0, 45_000);
+        }
+        rank.finish()
+    });
+}
+
+#[test]
+fn many_failures_cost_no_more_packets_each_than_few() {
+    const COUNT: usize = 60;
+    let program = |rank: &Rank| {
+        let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
+        let offsets = (0..COUNT as u64).map(|place| u64::from(place % 3 > 0));
+        let puts: Vec<_> =
+            offsets.map(|at| Operation::put_bytes(&[0; 8], area.region.remote().at(at))).collect();
+        let expected = [Status::OK, Status::REMOTE_BOUNDS, Status::REMOTE_BOUNDS].repeat(COUNT / 3);
+        assert_eq!(statuses(&mut queue, &puts)?, expected);
+        Ok(rank.card().read(card::REQUESTS_SENT))
+    };
+    let requests = cluster("1x1x1").run(program).unwrap().nodes[0].result;
+    assert!(requests <= 4 * COUNT as u64, "{requests}");
+}
+
+/// The receiver learns that the message has been given up only from the stream's next one.
 #[test]
 fn a_message_that_loses_its_tail_gives_its_buffer_back() {
     const LEN: u64 = 20_000;
     pair(|rank| {
         let (area, mut queue) = (Area::host(rank, LEN + 5, rank.index() as u64)?, queue(rank)?);
-        rank.card().write(card::TIMEOUT_US, 15);
+        rank.card().write(card::TIMEOUT_US, 7);
         queue.post_receive(area.region.at(0), LEN)?;
         queue.post_receive(area.region.at(LEN), 5)?;
         rank.barrier();
         if rank.index() == 0 {
             let send = |len| [Operation::send(area.region.at(0), rank.torus().node(1), 0, len)];
             assert_eq!(statuses(&mut queue, &send(LEN))?, [Status::TIMEOUT]);
+            rank.sleep_ns(20_000);
             assert_eq!(statuses(&mut queue, &send(5))?, [Status::OK]);
         } else {
-            lose_packets(rank, 5000, 8000);
+            lose_packets(rank, 5000, 50_000);
             let [lost, whole] = [queue.wait_event(), queue.wait_event()];
             assert!(matches!(lost.kind, EventKind::Message { buffer: 0, .. }), "{lost:?}");
             assert_eq!([lost.status, whole.status], [Status::LOST, Status::OK]);

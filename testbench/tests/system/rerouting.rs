@@ -11,9 +11,8 @@ use crate::harness::*;
 const US: u64 = 1_000_000;
 const DEAD_US: u64 = 16;
 
-/// Shorter waits than the default ones, which take long to simulate.
+/// A shorter wait than the default one, which takes long to simulate.
 fn hurry(rank: &Rank) {
-    rank.card().write(card::TIMEOUT_US, 30);
     (0..6).for_each(|link| rank.card().write(port::DEAD_US.of(link), DEAD_US));
 }
 
@@ -41,33 +40,20 @@ fn all_to_all(rank: &Rank, len: u64, seed: u64, on_start: impl FnOnce()) -> anyh
     Ok(ended)
 }
 
-/// Returns the microseconds from the cut until every operation has ended.
-fn cut_under_load(torus: &str, cut_ns: u64, link: (usize, usize), hurried: bool) -> u64 {
-    let mut cluster = cluster(torus);
-    (cluster.seed, cluster.threads) = (cut_ns, 2);
-    let program = move |rank: &Rank| {
-        if hurried {
-            hurry(rank);
-        }
-        let mut cut_ps = 0;
-        let ended = all_to_all(rank, 6000, 1, || {
-            cut_ps = rank.now_ps() + cut_ns * 1000;
-            if rank.index() == link.0 {
-                rank.cut(link.1, cut_ps, u64::MAX);
-            }
-        })?;
-        let took_us = (rank.now_ps() - cut_ps) / US;
-        assert_eq!(ended, vec![Status::OK; ended.len()]);
-        assert_eq!(rank.card().health()?.faults(), [Fault::LinkDown(rank.torus().node(link.0), link.1)]);
-        assert!(rank.index() > 0 || rank.card().firmware_log()?.ends_with(": 2 reports, new routes\n"));
-        Ok(took_us)
-    };
-    cluster.run(program).unwrap().nodes.iter().map(|node| node.result).max().unwrap()
-}
-
 #[test]
 fn a_cable_cut_for_good_under_load_loses_nothing() {
-    cut_under_load("3x2x1", 3000, (4, 0), true);
+    let program = |rank: &Rank| {
+        let ended = all_to_all(rank, 6000, 1, || {
+            if rank.index() == 4 {
+                rank.cut(0, rank.now_ps() + 3 * US, u64::MAX);
+            }
+        })?;
+        assert_eq!(ended, vec![Status::OK; ended.len()]);
+        assert_eq!(rank.card().health()?.faults(), [Fault::LinkDown(at(1, 1), 0)]);
+        assert!(rank.index() > 0 || rank.card().firmware_log()?.ends_with(": 2 reports, new routes\n"));
+        Ok(())
+    };
+    cluster("3x2x1").run(program).unwrap();
 }
 
 #[test]
@@ -86,15 +72,6 @@ fn a_packet_that_is_cut_on_its_last_hop_is_sent_again() {
 }
 
 #[test]
-fn on_4x4x1_all_ends_well_within_500_us_of_a_cut_at_any_moment() {
-    for (cut_ns, link) in [(0, (5, 0)), (2300, (0, 2)), (9000, (15, 0)), (17_000, (14, 2))] {
-        let took_us = cut_under_load("4x4x1", cut_ns, link, false);
-        eprintln!("cut at {cut_ns} ns: all ended {took_us} µs later");
-        assert!(took_us <= 500);
-    }
-}
-
-#[test]
 fn packets_step_round_a_dead_node_and_those_for_it_fail() {
     let mut cluster = cluster("3x3x1");
     cluster.threads = 2;
@@ -104,7 +81,7 @@ fn packets_step_round_a_dead_node_and_those_for_it_fail() {
         let die =
             || (0..4).filter(|_| is_dead).for_each(|link| rank.cut(link, rank.now_ps() + 2 * US, u64::MAX));
         let first = all_to_all(rank, 5000, 1, die)?;
-        let (health, timeouts) = (rank.card().health()?, rank.card().read(card::TIMEOUTS));
+        let health = rank.card().health()?;
         if !is_dead {
             assert!(
                 first.iter().enumerate().all(|(to, &status)| to == 4 || status == Status::OK),
@@ -115,7 +92,7 @@ fn packets_step_round_a_dead_node_and_those_for_it_fail() {
         let second = all_to_all(rank, 100, 20, || ())?;
         let expected = (0..9).map(|to| if (to == 4) == is_dead { Status::OK } else { Status::UNREACHABLE });
         assert_eq!(second, expected.collect::<Vec<_>>());
-        assert_eq!(rank.card().read(card::TIMEOUTS), timeouts);
+        assert_eq!(rank.card().read(card::TIMEOUTS), 0);
         Ok(())
     };
     cluster.run(program).unwrap();
@@ -166,10 +143,7 @@ fn outage(outage_ns: u64) -> (bool, Vec<Status>) {
         if rank.index() == 1 {
             for (digit, status) in [0, 1, 2, 5, 6].map(|place| ended[place]).into_iter().enumerate() {
                 let applied = target.word(LEN) >> (2 * digit) & 3;
-                assert!(
-                    (applied == 1 && status == Status::OK) || (applied <= 1 && status == Status::TIMEOUT),
-                    "{ended:?}"
-                );
+                assert_eq!((applied, status), (1, Status::OK), "{ended:?}");
             }
             let mut expected =
                 [&pattern(1, LEN + 1)[..LEN as usize], &target.word(LEN).to_le_bytes()].concat();

@@ -8,7 +8,7 @@ use toroid_spec::rdma::status;
 use super::group_table::GroupFlags;
 use super::*;
 
-/// The ticks in a time-out.
+/// The eighths of a time-out.
 const PATIENCE: u64 = 8;
 
 states! {
@@ -23,7 +23,7 @@ bundle! {
         call: Call,
         /// The slot whose vector is needed next.
         awaited: Bits<3>,
-        /// The ticks since that neighbour was heard.
+        /// The eighths of a time-out since that neighbour was heard.
         silence: Bits<4>,
         status: Bits<8>,
     }
@@ -37,6 +37,8 @@ pub struct Stepper {
     pub stirred: Signal<In, GroupSet>,
     /// For one cycle: a tick for these.
     pub ticks: Signal<In, GroupSet>,
+    /// The tick also ends an eighth of a time-out.
+    pub eighth: Signal<In, Bit>,
     pub group: Signal<Out, GroupId>,
     pub flags: Signal<In, GroupFlags>,
     pub membership: Signal<In, Membership>,
@@ -56,6 +58,8 @@ pub struct Stepper {
     step: Reg<Step>,
     waiting: Reg<GroupSet>,
     ticked: Reg<GroupSet>,
+    /// Those of them whose tick has ended an eighth.
+    aged: Reg<GroupSet>,
     current: Flop<GroupId>,
     state: Flop<Progress>,
     is_root: Flop<Bit>,
@@ -63,6 +67,7 @@ pub struct Stepper {
     /// What is still to be repeated in this visit.
     repeats_up: Flop<Bit>,
     repeats_down: Flop<Bit>,
+    ages: Flop<Bit>,
     /// The group has just failed.
     fails: Flop<Bit>,
     read_slot: Flop<Bits<3>>,
@@ -71,6 +76,7 @@ pub struct Stepper {
     /// The host's or a neighbour's vector is used in this cycle.
     advances: Signal<Local, Bit>,
     woken: Signal<Local, GroupSet>,
+    aging: Signal<Local, GroupSet>,
     words: Signal<Local, Bits<4>>,
     has_all: Signal<Local, Bit>,
     failure: Signal<Local, Bits<8>>,
@@ -87,7 +93,7 @@ impl Logic for Stepper {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, step, waiting, ticked, current, state, is_root, children, repeats_up);
-        dff_setup!(self, clock, repeats_down, fails, read_slot, planned_pass, planned_mailing);
+        dff_setup!(self, clock, repeats_down, aged, ages, fails, read_slot, planned_pass, planned_mailing);
         clock!(self, clock, states, arbiter);
         self.group.next = self.current.q.val();
         self.slot.next = self.read_slot.q.val();
@@ -110,6 +116,11 @@ impl Logic for Stepper {
         self.woken.next = self.stirred.val() | self.ticks.val();
         self.waiting.d.next = self.waiting.q.val() | self.woken.val();
         self.ticked.d.next = self.ticked.q.val() | self.ticks.val();
+        self.aging.next = 0.into();
+        if self.eighth.val() {
+            self.aging.next = self.ticks.val();
+        }
+        self.aged.d.next = self.aged.q.val() | self.aging.val();
         self.words.next = self.call.val().words;
         if self.state.q.val().active {
             self.words.next = self.state.q.val().call.words;
@@ -137,6 +148,9 @@ impl Logic for Stepper {
                 self.repeats_down.d.next = self.ticked.q.val().get_bit(self.current.q.val().index());
                 self.ticked.d.next =
                     (self.ticked.q.val() & !(bits::<GROUPS>(1) << self.current.q.val())) | self.ticks.val();
+                self.ages.d.next = self.aged.q.val().get_bit(self.current.q.val().index());
+                self.aged.d.next =
+                    (self.aged.q.val() & !(bits::<GROUPS>(1) << self.current.q.val())) | self.aging.val();
                 self.step.d.next = Step::Decide;
             }
             Step::Decide => {
@@ -193,7 +207,8 @@ impl Logic for Stepper {
                     self.planned_mailing.d.next.whole = true;
                     if self.repeats_up.q.val() {
                         self.repeats_up.d.next = false;
-                        self.state.d.next.silence = self.state.q.val().silence + self.state.q.val().active;
+                        self.state.d.next.silence =
+                            self.state.q.val().silence + (self.state.q.val().active && self.ages.q.val());
                         self.planned_mailing.d.next.to_parent = !self.is_root.q.val();
                     } else {
                         self.repeats_down.d.next = false;

@@ -9,14 +9,13 @@ use super::*;
 use crate::csr::RegisterAccess;
 use crate::dma::WriteBeat;
 use crate::network::Flit;
-use crate::rdma::{Drain, RdmaControl};
+use crate::rdma::{Drain, RdmaControl, Ticks};
 
 #[derive(LogicBlock, Default)]
 pub struct Collectives {
     pub clock: Signal<In, Domain>,
     pub control: Signal<In, RdmaControl>,
-    /// For one cycle, eight times in a time-out.
-    pub tick: Signal<In, Bit>,
+    pub ticks: Signal<In, Ticks>,
     pub access: Signal<In, RegisterAccess>,
     pub read_data: Signal<Out, Bits<64>>,
     pub inject: Source<Flit>,
@@ -70,7 +69,8 @@ impl Logic for Collectives {
 
         self.stepper.stirred.next = self.host.stirred.val() | self.mailboxes.arrived.val();
         self.stepper.ticks.next = 0.into();
-        if self.tick.val() {
+        self.stepper.eighth.next = self.ticks.val().eighth;
+        if self.ticks.val().life {
             self.stepper.ticks.next = self.host.open.val();
         }
         self.stepper.flags.next = self.host.flags.val();

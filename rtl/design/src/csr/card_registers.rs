@@ -23,6 +23,8 @@ pub struct CardRegisters {
     /// The other engines' parts of `STATE.draining`.
     pub guests_draining: [Signal<In, Bit>; 2],
     pub host_up: Signal<In, Bit>,
+    /// For one cycle: a store was damaged, so the card no longer knows what its host wants.
+    pub store_lost: Signal<In, Bit>,
     pub dma_idle: Signal<In, Bit>,
     pub host_events: Signal<In, HostEvents>,
     pub read_timeout_cycles: Signal<Out, Bits<24>>,
@@ -99,7 +101,8 @@ impl Logic for CardRegisters {
             self.rdma_report.val().draining || self.guests_draining[0].val() || self.guests_draining[1].val();
         self.bank[card::STATE].from_card.next =
             Bits::<{ CardState::BITS }>::from(self.state.val()).get_bits::<64>(0);
-        self.bank[card::HOST_ENABLE].from_card.next = bits::<64>(0) + !self.host_up.val();
+        self.bank[card::HOST_ENABLE].from_card.next =
+            bits::<64>(0) + (!self.host_up.val() || self.store_lost.val());
         self.bank[card::BUSY_QUEUES].from_card.next = self.rdma_report.val().busy_queues.get_bits::<64>(0);
 
         self.read_timeout_cycles.next = self.bank[card::READ_TIMEOUT_CYCLES].value.val().get_bits::<24>(0);
@@ -179,6 +182,7 @@ impl Logic for CardRegisters {
             self.rdma_report.val().arrivals.payload_bytes.get_bits::<64>(0);
         self.bank[card::REFUSALS].from_card.next = bits::<64>(0) + self.rdma_report.val().refused;
         self.bank[card::TIMEOUTS].from_card.next = bits::<64>(0) + self.rdma_report.val().timed_out;
+        self.bank[card::REPEATS].from_card.next = bits::<64>(0) + self.rdma_report.val().repeated;
         self.bank[card::TLB_REFILLS].from_card.next = (bits::<2>(0)
             + self.rdma_report.val().requests.tlb_miss
             + self.rdma_report.val().arrivals.tlb_miss)

@@ -8,6 +8,7 @@ use toroid_spec::network::LINKS;
 
 use super::RegisterAccess;
 use crate::dma::Store;
+use crate::network::Node;
 use crate::prim::*;
 use crate::rdma::Doorbells;
 
@@ -26,6 +27,8 @@ pub struct BarDecoder {
     pub load: Sink<Bits<20>>,
     pub load_data: Source<Bits<64>>,
     pub doorbells: Signal<Out, Doorbells>,
+    /// For one cycle: a store was damaged. A direct one does not count, because its ring has a copy.
+    pub store_lost: Signal<Out, Bit>,
     pub access: Signal<Out, RegisterAccess>,
     /// From each group of registers its word at `access.address`, or zero, at most 3 cycles later.
     pub read_data: [Signal<In, Bits<64>>; 4 + LINKS],
@@ -34,6 +37,7 @@ pub struct BarDecoder {
     pub firmware_answered: Signal<Out, Bit>,
     pub firmware_data: Signal<Out, Bits<64>>,
     rung: Reg<Doorbells>,
+    lost: Reg<Bit>,
     accessed: Reg<RegisterAccess>,
     /// The words of the store on offer that have been written.
     words_done: Reg<Bits<4>>,
@@ -72,7 +76,7 @@ impl Logic for BarDecoder {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, rung, accessed, words_done, rest, loading, loaded, answering);
-        dff_setup!(self, clock, for_firmware, answers_firmware, word);
+        dff_setup!(self, clock, lost, for_firmware, answers_firmware, word);
         self.word.d.next = self.addressed.val();
         self.firmware_data.next = self.word.q.val();
         self.firmware_answered.next = self.answers_firmware.q.val();
@@ -107,17 +111,30 @@ impl Logic for BarDecoder {
         self.rung.d.next.events_released.amount =
             self.store.beat.val().data.get_bits::<16>(8 * EVENTS_RELEASED);
         self.rung.d.next.events_released.queue = self.queue.val();
+        self.rung.d.next.give_up.valid = self.to_page.val()
+            && self.store.beat.val().address.get_bits::<12>(0) == page::GIVE_UP
+            && self.store.beat.val().mask.get_bits::<4>(0).all();
+        self.rung.d.next.give_up.queue = self.queue.val();
+        self.rung.d.next.give_up.node = self.store.beat.val().data.get_bits::<{ Node::BITS }>(0).into();
         self.rung.d.next.direct.valid =
             self.to_page.val() && (self.store.beat.val().address & 0xFC0) == page::DIRECT;
         self.rung.d.next.direct.queue = self.queue.val();
         self.rung.d.next.direct.upper = self.store.beat.val().address.get_bit(5);
         self.rung.d.next.direct.data = self.store.beat.val().data;
+        self.rung.d.next.direct.damaged = self.store.beat.val().damaged.any();
         self.lanes.next = 0.into();
         for i in 0..8 {
-            self.lanes.next =
-                self.lanes.val().replace_bit(i, self.store.beat.val().mask.get_bits::<4>(4 * i).all());
+            self.lanes.next = self.lanes.val().replace_bit(
+                i,
+                (self.store.beat.val().mask | self.store.beat.val().damaged).get_bits::<4>(4 * i).all(),
+            );
         }
         self.rung.d.next.direct.lanes = self.lanes.val();
+        self.store_lost.next = self.lost.q.val();
+        self.lost.d.next = self.store.valid.val()
+            && self.store.ready.val()
+            && self.store.beat.val().damaged.any()
+            && !self.rung.d.val().direct.valid;
 
         self.words_left.next = 0.into();
         for i in 0..4 {

@@ -36,6 +36,8 @@ bundle! {
         /// Bytes outside `mask` are junk.
         pub data: Bits<256>,
         pub mask: Bits<32>,
+        /// Bytes that the host wrote and the hard block damaged. They are not in `mask`.
+        pub damaged: Bits<32>,
     }
 
     /// Pulses of one core cycle, to be counted.

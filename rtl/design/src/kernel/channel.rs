@@ -6,10 +6,11 @@
 use toroid_spec::network::{MAX_PAYLOAD_FLITS, engine};
 
 use super::*;
+use crate::rdma::Ticks;
 
 /// Room is announced at the latest when this much has come free.
 const REPORT_BEATS: u64 = 64;
-/// The ticks in a time-out.
+/// The eighths of a time-out.
 const PATIENCE: u64 = 8;
 
 bundle! {
@@ -35,7 +36,7 @@ bundle! {
         /// What `accepted` may reach.
         limit: Bits<16>,
         heard: Bit,
-        /// The ticks since then.
+        /// The eighths of a time-out since then.
         silence: Bits<4>,
         /// The other end has been sent all that it should know.
         told: Bit,
@@ -51,7 +52,7 @@ pub struct Channel {
     pub number: Signal<In, Bits<2>>,
     pub node: Signal<In, Node>,
     pub connection: Signal<In, Connection>,
-    pub tick: Signal<In, Bit>,
+    pub ticks: Signal<In, Ticks>,
     pub packets: Source<Flit>,
     pub arrival: Signal<In, Arrival>,
     pub idle: Signal<Out, Bit>,
@@ -154,8 +155,10 @@ impl Logic for Channel {
         }
 
         self.breaks.next = self.counts.q.val().silence > PATIENCE;
-        if self.tick.val() {
+        if self.ticks.val().life {
             self.counts.d.next.told = false;
+        }
+        if self.ticks.val().eighth {
             self.counts.d.next.silence = self.counts.q.val().silence + self.counts.q.val().heard;
         }
         self.arriving.next = self.arrival.val().flit.data.get_bits::<{ ChannelHead::BITS }>(0).into();

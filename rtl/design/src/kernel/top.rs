@@ -12,7 +12,7 @@ use super::writer::Writer;
 use super::*;
 use crate::csr::RegisterAccess;
 use crate::dma::{ReadBeat, ReadRequest, WriteBeat};
-use crate::rdma::{Drain, RdmaControl};
+use crate::rdma::{Drain, RdmaControl, Ticks};
 
 /// The DMA read clients, in the order of `read_request`: page table, flushes, data.
 pub const KERNEL_READ_BUFFER_BYTES: [usize; 3] = [256, 1024, 16384];
@@ -23,8 +23,7 @@ pub struct KernelEngine {
     pub ports: KernelPorts,
     pub channel: Vec<ChannelPorts>,
     pub control: Signal<In, RdmaControl>,
-    /// For one cycle, eight times in a time-out.
-    pub tick: Signal<In, Bit>,
+    pub ticks: Signal<In, Ticks>,
     pub access: Signal<In, RegisterAccess>,
     pub register_data: Signal<Out, Bits<64>>,
     pub inject: Source<Flit>,
@@ -81,7 +80,7 @@ impl Logic for KernelEngine {
             self.ends[i].number.next = i.to_bits::<2>();
             self.ends[i].node.next = self.control.val().place.node;
             self.ends[i].connection.next = self.registers.connections[i].val();
-            self.ends[i].tick.next = self.tick.val();
+            self.ends[i].ticks.next = self.ticks.val();
             self.ends[i].arrival.next = self.hub.arrival.val();
             Source::<Flit>::join(&mut self.ends[i].packets, &mut self.hub.packets[i]);
             self.states.next.count = (i + 1).to_bits::<4>();

@@ -31,6 +31,7 @@ pub struct StoreAligner {
     spill_mask: Reg<Bits<32>>,
     /// The packet has ended, and left a spill.
     flushing: Reg<Bit>,
+    spill_is_damaged: Flop<Bit>,
     line: Flop<Store>,
     offered: Reg<Bit>,
     for_msix: Reg<Bit>,
@@ -41,6 +42,7 @@ pub struct StoreAligner {
     /// The beat's bytes in its line and the next.
     placed: Signal<Local, Bits<64>>,
     mask: Signal<Local, Bits<32>>,
+    is_damaged: Signal<Local, Bit>,
     in_msix: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
@@ -54,7 +56,18 @@ impl StoreAligner {
 impl Logic for StoreAligner {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, spill, spill_mask, flushing, line, offered, for_msix, was_bad);
+        dff_setup!(
+            self,
+            clock,
+            spill,
+            spill_mask,
+            flushing,
+            spill_is_damaged,
+            line,
+            offered,
+            for_msix,
+            was_bad
+        );
         self.store.valid.next = self.offered.q.val();
         self.store.beat.next = self.line.q.val();
         self.msix_store.next = self.for_msix.q.val();
@@ -79,16 +92,19 @@ impl Logic for StoreAligner {
         self.placed.next = self.request.beat.val().mask.get_bits::<64>(0)
             << ((self.request.beat.val().dword_address.get_bits::<5>(0) & 7) << 2);
         self.mask.next = 0.into();
+        self.is_damaged.next = self.request.beat.val().corrupt;
         if self.flushing.q.val() {
+            self.is_damaged.next = self.spill_is_damaged.q.val();
             self.dword_address.next = self.spill.q.val().dword_address;
             self.mask.next = self.spill_mask.q.val();
-        } else if self.request.valid.val() && !self.request.beat.val().corrupt {
+        } else if self.request.valid.val() {
             self.mask.next = self.spill_mask.q.val() | self.placed.val().get_bits::<32>(0);
         }
         self.funnel.older.next = self.spill.q.val().data;
         self.funnel.newer.next = self.request.beat.val().data;
         self.funnel.older_bytes.next = (self.dword_address.val().get_bits::<5>(0) & 7) << 2;
-        self.in_msix.next = self.dword_address.val() >> 11 == MSIX_TABLE_OFFSET >> 13;
+        self.in_msix.next =
+            self.dword_address.val() >> 11 == MSIX_TABLE_OFFSET >> 13 && !self.is_damaged.val();
 
         self.for_msix.d.next = false;
         if self.advance.val() {
@@ -98,12 +114,14 @@ impl Logic for StoreAligner {
                 self.line.d.next.address = self.dword_address.val().get_bits::<20>(3) << 5;
                 self.line.d.next.data = self.funnel.joined.val();
                 self.line.d.next.mask = self.mask.val();
+                self.line.d.next.damaged = 0.into();
+                if self.is_damaged.val() {
+                    self.line.d.next.mask = 0.into();
+                    self.line.d.next.damaged = self.mask.val();
+                }
             }
         }
-        if self.link_reset.val()
-            || self.flushing.q.val() && self.advance.val()
-            || self.taken.val() && self.request.beat.val().corrupt
-        {
+        if self.link_reset.val() || self.flushing.q.val() && self.advance.val() {
             self.spill_mask.d.next = 0.into();
             self.flushing.d.next = false;
         } else if self.taken.val() {
@@ -111,6 +129,7 @@ impl Logic for StoreAligner {
             self.flushing.d.next = self.request.beat.val().last && self.spill_mask.d.val().any();
         }
         if self.taken.val() {
+            self.spill_is_damaged.d.next = self.request.beat.val().corrupt;
             self.spill.d.next.data = self.request.beat.val().data;
             self.spill.d.next.dword_address = self.request.beat.val().dword_address + 8;
         }

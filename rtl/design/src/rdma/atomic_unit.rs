@@ -15,6 +15,8 @@ states! { enum Phase { Idle, Ask, Await, Modify, Done } }
 pub struct AtomicUnit {
     pub clock: Signal<In, Domain>,
     pub start: Signal<In, Bit>,
+    /// The operation is to fail, and leave the word as it is.
+    pub vetoed: Signal<In, Bit>,
     pub op: Signal<In, Bits<4>>,
     pub operands: Signal<In, Operands>,
     /// Asks for the word at the receiver's address, once all earlier writes are on their way.
@@ -66,7 +68,7 @@ impl Logic for AtomicUnit {
             }
             Phase::Await => {
                 self.read_word.d.next = self.word.beat.val().data.get_bits::<64>(0);
-                self.read_failed.d.next = self.word.beat.val().failed;
+                self.read_failed.d.next = self.word.beat.val().failed || self.vetoed.val();
                 if self.word.valid.val() {
                     self.phase.d.next = Phase::Modify;
                 }

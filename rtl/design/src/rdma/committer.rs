@@ -5,8 +5,10 @@
 
 use toroid_spec::rdma::{REMOTE_SIDE, op, status};
 
+use super::late_failures::{LateFailure, LateFailures};
 use super::types::*;
 use crate::dma::{ReadBeat, ReadRequest};
+use crate::network::Node;
 use crate::prim::*;
 
 const DEPTH: usize = 32;
@@ -22,6 +24,7 @@ bundle! {
 #[derive(LogicBlock, Default)]
 pub struct Committer {
     pub clock: Signal<In, Domain>,
+    pub corner: Signal<In, Node>,
     pub outcome: Sink<Outcome>,
     pub write_done: Sink<Bit>,
     pub read: Source<ReadRequest>,
@@ -36,12 +39,17 @@ pub struct Committer {
     pub respond: Source<Outcome>,
     /// For one cycle: this outcome is committed.
     pub committed: Signal<Out, Bit>,
+    pub late_failure: Signal<Out, LateFailure>,
     writing: Fifo<Outcome>,
     settling: Fifo<Outcome>,
-    /// An outcome that `flushing` stands for came in, or left, in the cycle before.
+    failures: LateFailures,
+    /// The oldest outcome has been that for one cycle, and for two.
+    looked_up: Reg<Bits<2>>,
+    /// An outcome that `flushing` stands for came in a cycle ago.
     joined: Reg<Bit>,
     joined_target: Flop<Bits<2>>,
-    left: Reg<Bit>,
+    /// One left, in each of the last cycles. It counts until the receiver has heard whether its flush failed.
+    left: Reg<Bits<4>>,
     unflushed: Reg<Bits<7>>,
     unflushed_target: Flop<Bits<2>>,
     written: Signal<Local, Bit>,
@@ -50,21 +58,27 @@ pub struct Committer {
     awaits_flush: Signal<Local, Bit>,
     settled: Signal<Local, Bit>,
     pcie_failure: Signal<Local, Status>,
+    write_failed: Signal<Local, Bit>,
     tells: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
 
 impl Committer {
-    pub fn new() -> Self {
-        Self { writing: Fifo::new(DEPTH), settling: Fifo::new(DEPTH), ..Self::default() }
+    pub fn new(queues: usize, max_nodes: usize) -> Self {
+        Self {
+            failures: LateFailures::new(queues, max_nodes),
+            writing: Fifo::new(DEPTH),
+            settling: Fifo::new(DEPTH),
+            ..Self::default()
+        }
     }
 }
 
 impl Logic for Committer {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, joined, joined_target, left, unflushed, unflushed_target);
-        clock!(self, clock, writing, settling);
+        dff_setup!(self, clock, looked_up, joined, joined_target, left, unflushed, unflushed_target);
+        clock!(self, clock, writing, settling, failures);
         Sink::<Outcome>::link(&mut self.outcome, &mut self.writing.push);
 
         self.needs_flush.next = self.writing.pop.beat.val().wrote && self.writing.pop.beat.val().target.any();
@@ -98,13 +112,19 @@ impl Logic for Committer {
 
         self.oldest.next = self.settling.pop.beat.val();
         self.awaits_flush.next = self.oldest.val().wrote && self.oldest.val().target.any();
-        self.settled.next =
-            self.settling.pop.valid.val() && (self.read_data.valid.val() || !self.awaits_flush.val());
+        self.settled.next = self.settling.pop.valid.val()
+            && (self.read_data.valid.val() || !self.awaits_flush.val())
+            && (self.looked_up.q.val().get_bit(1) || !self.oldest.val().is_request);
         self.pcie_failure.next = status::LOCAL_PCIE.into();
         if self.oldest.val().is_request {
             self.pcie_failure.next = (status::LOCAL_PCIE | REMOTE_SIDE).into();
         }
-        if self.awaits_flush.val() && self.read_data.beat.val().failed {
+        // Whatever is refused writes nothing, so a write with a status has failed on the bus.
+        self.write_failed.next = (self.oldest.val().wrote && self.oldest.val().status != status::OK)
+            || (self.awaits_flush.val() && self.read_data.beat.val().failed);
+        if self.write_failed.val()
+            || (self.failures.is_tainted.val() && self.oldest.val().status == status::OK)
+        {
             self.oldest.next.status = self.pcie_failure.val();
         }
         self.tells.next = !self.oldest.val().ignored
@@ -139,6 +159,16 @@ impl Logic for Committer {
         self.read_data.ready.next = (self.committed.val() && self.awaits_flush.val())
             || (self.peeked.valid.val() && self.peeked.ready.val());
 
+        self.failures.corner.next = self.corner.val();
+        self.failures.outcome.next = self.settling.pop.beat.val();
+        self.failures.commits.next = self.committed.val();
+        self.failures.fails.next = self.write_failed.val() && !self.oldest.val().ignored;
+        self.late_failure.next = self.failures.change.val();
+        self.looked_up.d.next = 0.into();
+        if self.settling.pop.valid.val() && !self.committed.val() {
+            self.looked_up.d.next = (self.looked_up.q.val() << 1) | 1;
+        }
+
         self.flushing.next.active = self.unflushed.q.val().any();
         self.flushing.next.target = self.unflushed_target.q.val();
         self.joined.d.next = self.outcome.valid.val()
@@ -148,16 +178,19 @@ impl Logic for Committer {
             && self.outcome.beat.val().wrote
             && self.outcome.beat.val().target.any();
         self.joined_target.d.next = self.outcome.beat.val().target;
-        self.left.d.next = self.committed.val()
-            && self.awaits_flush.val()
-            && self.oldest.val().is_request
-            && self.oldest.val().last;
+        self.left.d.next = (self.left.q.val() << 1).replace_bit(
+            0,
+            self.committed.val()
+                && self.awaits_flush.val()
+                && self.oldest.val().is_request
+                && self.oldest.val().last,
+        );
         if self.joined.q.val() {
             self.unflushed_target.d.next = self.joined_target.q.val();
         }
-        if self.joined.q.val() && !self.left.q.val() {
+        if self.joined.q.val() && !self.left.q.val().get_bit(3) {
             self.unflushed.d.next = self.unflushed.q.val() + 1;
-        } else if self.left.q.val() && !self.joined.q.val() {
+        } else if self.left.q.val().get_bit(3) && !self.joined.q.val() {
             self.unflushed.d.next = self.unflushed.q.val() - 1;
         }
     }

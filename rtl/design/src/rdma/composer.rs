@@ -17,7 +17,7 @@ bundle! {
     }
 }
 
-/// The sequencer fills in the queue, the id, the sequence number and the progress bit.
+/// The sequencer fills in the queue, the id, the sequence number, and the repeat and progress bits.
 #[derive(LogicBlock, Default)]
 pub struct Composer {
     pub place: Signal<In, Place>,

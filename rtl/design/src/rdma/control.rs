@@ -26,6 +26,7 @@ bundle! {
         pub completions_released: Step,
         pub events_released: Step,
         pub direct: DirectStore,
+        pub give_up: GiveUp,
     }
 
     /// What one direction has done in this cycle.
@@ -44,5 +45,6 @@ bundle! {
         pub arrivals: Traffic,
         pub refused: Bit,
         pub timed_out: Bit,
+        pub repeated: Bit,
     }
 }

@@ -1,7 +1,7 @@
-//! Picks the next packet for the receiver: a time-out, or a request and a response in turn.
+//! Picks the next packet for the receiver: an expiry, or a request and a response in turn.
 
 use toroid_spec::network::{REQUEST, RESPONSE};
-use toroid_spec::rdma::{op, status};
+use toroid_spec::rdma::op;
 
 use super::types::*;
 use crate::network::Flit;
@@ -13,14 +13,15 @@ use crate::prim::*;
 pub struct Ingress {
     pub clock: Signal<In, Domain>,
     pub eject: [Sink<Flit>; 2],
-    pub expired: Sink<OperationId>,
+    pub expired: Sink<Expiry>,
     pub admits_requests: Signal<In, Bit>,
     pub between_packets: Signal<In, Bit>,
     pub flit: Source<Flit>,
     pub is_request: Signal<Out, Bit>,
-    pub is_timeout: Signal<Out, Bit>,
+    pub is_expiry: Signal<Out, Bit>,
     was_request: Reg<Bit>,
-    timeout: Signal<Local, Head>,
+    /// The expiry, as the answer that never came.
+    failure: Signal<Local, Head>,
     tag: Tag<Self>,
 }
 
@@ -28,7 +29,7 @@ impl Logic for Ingress {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, was_request);
-        self.is_timeout.next = self.between_packets.val() && self.expired.valid.val();
+        self.is_expiry.next = self.between_packets.val() && self.expired.valid.val();
         self.is_request.next = self.was_request.q.val();
         if self.between_packets.val() {
             self.is_request.next = !self.expired.valid.val()
@@ -37,26 +38,28 @@ impl Logic for Ingress {
                 && !(self.was_request.q.val() && self.eject[RESPONSE].valid.val());
         }
 
-        self.timeout.next = 0.into();
-        self.timeout.next.op = op::FAILURE.into();
-        self.timeout.next.code = status::TIMEOUT.into();
-        self.timeout.next.queue = self.expired.beat.val().queue;
-        self.timeout.next.id = self.expired.beat.val().id;
+        self.failure.next = 0.into();
+        self.failure.next.op = op::FAILURE.into();
+        self.failure.next.code = self.expired.beat.val().status;
+        self.failure.next.queue = self.expired.beat.val().operation.queue;
+        self.failure.next.id = self.expired.beat.val().operation.id;
+        self.failure.next.route.source = self.expired.beat.val().node;
+        self.failure.next.sequence = self.expired.beat.val().number;
 
-        self.expired.ready.next = self.flit.ready.val() && self.is_timeout.val();
+        self.expired.ready.next = self.flit.ready.val() && self.is_expiry.val();
         self.eject[REQUEST].ready.next = self.flit.ready.val() && self.is_request.val();
         self.eject[RESPONSE].ready.next =
-            self.flit.ready.val() && !self.is_request.val() && !self.is_timeout.val();
+            self.flit.ready.val() && !self.is_request.val() && !self.is_expiry.val();
         self.flit.valid.next = self.eject[RESPONSE].valid.val();
         self.flit.beat.next = self.eject[RESPONSE].beat.val();
         if self.is_request.val() {
             self.flit.valid.next = self.eject[REQUEST].valid.val();
             self.flit.beat.next = self.eject[REQUEST].beat.val();
-        } else if self.is_timeout.val() {
+        } else if self.is_expiry.val() {
             self.flit.valid.next = true;
-            self.flit.beat.next.data = self.timeout.val().into();
+            self.flit.beat.next.data = self.failure.val().into();
         }
-        if self.flit.valid.val() && self.flit.ready.val() && !self.is_timeout.val() {
+        if self.flit.valid.val() && self.flit.ready.val() && !self.is_expiry.val() {
             self.was_request.d.next = self.is_request.val();
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` follows an operation through the blocks.
 
+mod atomic_limit;
 mod atomic_unit;
 mod committer;
 mod composer;
@@ -10,20 +11,28 @@ mod drain;
 mod hold;
 mod ingress;
 mod junction;
+mod late_failures;
 mod mover;
+mod numbering;
 mod operation_table;
 mod packetiser;
 mod receive_buffers;
 mod receiver;
 mod reception;
+mod recovery;
 mod responder;
+mod response_gate;
 mod retirer;
+mod rewinder;
 mod ring_fetcher;
 mod ring_writer;
+mod send_cursor;
 mod sender;
 mod sequencer;
+mod silence_timer;
 mod slicer;
 mod stream_gate;
+mod stream_history;
 mod stream_index;
 mod submissions;
 mod tally;
@@ -36,4 +45,4 @@ pub use control::{Doorbells, RdmaControl, RdmaReport};
 pub use drain::Drain;
 pub use stream_index::StreamIndex;
 pub use top::{READERS, Rdma, WRITERS, read_buffer_bytes};
-pub use types::{Key, PageEntry, QueueFlags, QueueSet, RingSetting};
+pub use types::{Key, PageEntry, QueueFlags, QueueSet, RingSetting, Ticks};

@@ -21,7 +21,7 @@ bundle! {
         pub expects_buffer: Bit,
         /// The number of the next buffer.
         pub index: Bits<16>,
-pub opening: Opening,
+        pub opening: Opening,
     }
 }
 
@@ -80,6 +80,7 @@ impl Logic for ReceiveBuffers {
         self.fetcher.adopt.next = false;
         self.fetcher.consumed.next.valid = self.claim_buffer.val();
         self.fetcher.consumed.next.queue = self.queue.val();
+        self.fetcher.freed.next = self.fetcher.consumed.val();
         Source::<ReadRequest>::link(&mut self.request, &mut self.fetcher.request);
         Sink::<ReadBeat>::link(&mut self.data, &mut self.fetcher.data);
         self.busy.next = self.fetcher.fetching.val();

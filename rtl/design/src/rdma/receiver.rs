@@ -14,35 +14,47 @@ use crate::network::Flit;
 use crate::prim::*;
 use crate::translate::{Access, Translation};
 
-states! { enum Phase { Idle, LookUp, Judge, Abandon, Translate, Act, Discard } }
+states! { enum Phase { Idle, LookUp, Judge, Abandon, Translate, Act, Confirm, Discard } }
 
 bundle! {
     /// What the receiver tells the stream gate.
     pub struct GateControl {
-        /// The verdict is being read. The last such cycle has `accept`.
-pub judges: Bit,
-pub abandon: Bit,
+        /// A request's verdict is being read. The last such cycle has `accept`.
+        pub judges: Bit,
         pub accept: Bit,
+        /// The `unfinished` SEND has been reported.
+        pub abandon: Bit,
+        /// The request has been dealt with. The fields below say how.
         pub close: Bit,
-        pub succeeded: Bit,
+        pub refused: Bit,
+        pub status: Status,
+        /// A dead link has cut its payload short, so it counts as not having come.
+        pub cut: Bit,
+        pub has_old_value: Bit,
+        pub old_value: Bits<64>,
     }
 
     /// What the stream gate says of a request.
     pub struct GateReport {
         pub verdict: Verdict,
-        /// No verdict yet: the receive buffer is being fetched.
+        /// No verdict yet: the receive buffer is being fetched, or a repeat is being looked at.
         pub waits: Bit,
         /// No verdict yet: the stream's last SEND never ended, and its buffer must be reported first.
         pub unfinished: Claim,
         /// After `accept`: the event that the packet's operation has room for.
         pub claim: Claim,
+        pub place: StreamPlace,
+        /// After `accept`: an earlier write of the stream has failed.
+        pub spoilt: Bit,
+        /// For the duplicate of an atomic operation.
+        pub old_value: Bits<64>,
     }
 
     /// The packet in the receiver's hands.
     pub struct Arrival {
         pub head: Head,
         pub is_request: Bit,
-        pub is_timeout: Bit,
+        pub is_expiry: Bit,
         /// The bytes from its address that must lie in the region.
         pub extent: Bits<32>,
     }
@@ -53,7 +65,7 @@ pub struct Receiver {
     pub clock: Signal<In, Domain>,
     pub flit: Sink<Flit>,
     pub is_request: Signal<In, Bit>,
-    pub is_timeout: Signal<In, Bit>,
+    pub is_expiry: Signal<In, Bit>,
     pub between_packets: Signal<Out, Bit>,
     pub arrival: Signal<Out, Arrival>,
     pub gate: Signal<In, GateReport>,
@@ -61,6 +73,7 @@ pub struct Receiver {
     pub response_verdict: Signal<In, Verdict>,
     /// The owner of a response's queue.
     pub owner: Signal<In, Bits<8>>,
+    /// A response has been dealt with. The beat says that it was cut short. `ready` is never low for two cycles.
     pub answered: Source<Bit>,
     /// The translator is idle whenever this is valid.
     pub access: Source<Access>,
@@ -84,16 +97,21 @@ pub struct Receiver {
     translating: Flop<Bit>,
     writes_payload: Flop<Bit>,
     is_atomic: Flop<Bit>,
+    was_cut: Flop<Bit>,
     head: Signal<Local, Head>,
     to_page_end: Signal<Local, Bits<13>>,
     judged: Signal<Local, Verdict>,
     status: Signal<Local, Status>,
     ok: Signal<Local, Bit>,
+    /// The translation has a say in that.
+    checked: Signal<Local, Bit>,
+    cut: Signal<Local, Bit>,
     /// Nothing stands against the packet so far.
     allowed: Signal<Local, Bit>,
     acts: Signal<Local, Bit>,
     writes: Signal<Local, Bit>,
     ends_packet: Signal<Local, Bit>,
+    closes: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
 
@@ -116,7 +134,8 @@ impl Logic for Receiver {
             part_bytes,
             translating,
             writes_payload,
-            is_atomic
+            is_atomic,
+            was_cut
         );
         clock!(self, clock, crosses_page, mover, atomic);
         self.between_packets.next = self.phase.q.val() == Phase::Idle;
@@ -169,17 +188,18 @@ impl Logic for Receiver {
             self.part_bytes.d.next = self.to_page_end.val().get_bits::<11>(0);
         }
 
+        self.checked.next = self.translating.q.val() && !self.verdict.q.val().duplicate;
         self.status.next = self.verdict.q.val().status;
-        if self.verdict.q.val().ok && self.translating.q.val() {
+        if self.verdict.q.val().ok && self.checked.val() {
             self.status.next = self.translation.beat.val().status;
         }
         if self.atomic.failed.val() {
             self.status.next = status::REMOTE_PCIE.into();
         }
         self.ok.next = self.verdict.q.val().ok
-            && (self.translation.beat.val().ok || !self.translating.q.val())
+            && (self.translation.beat.val().ok || !self.checked.val())
             && !self.atomic.failed.val();
-        self.allowed.next = self.ok.val() && !self.verdict.q.val().ignored;
+        self.allowed.next = self.ok.val() && !self.verdict.q.val().ignored && !self.verdict.q.val().duplicate;
         self.acts.next = self.phase.q.val() == Phase::Act
             && (self.translation.valid.val() || !self.translating.q.val())
             && self.outcome.ready.val();
@@ -214,6 +234,7 @@ impl Logic for Receiver {
             && self.is_atomic.q.val()
             && !self.mover.cut.val()
             && (self.flit.valid.val() || self.packet.q.val().head.op != op::COMPARE_SWAP);
+        self.atomic.vetoed.next = self.gate.val().spoilt;
         self.atomic.op.next = self.packet.q.val().head.op;
         self.atomic.operands.next = self.flit.beat.val().data.get_bits::<{ Operands::BITS }>(0).into();
         self.atomic.operands.next.value = self.packet.q.val().head.data;
@@ -222,10 +243,7 @@ impl Logic for Receiver {
         self.atomic.asked.next = self.peek.ready.val();
         Sink::<ReadBeat>::link(&mut self.peeked, &mut self.atomic.word);
 
-        if self.ok.val() && self.mover.cut.val() {
-            self.ok.next = false;
-            self.status.next = status::LOST.into();
-        }
+        self.cut.next = self.allowed.val() && self.mover.cut.val();
         self.ends_packet.next = !self.writes.val() || self.mover.cut.val() || !self.crosses_page.q.val();
         self.outcome.valid.next = self.acts.val()
             && (!self.is_atomic.q.val()
@@ -238,17 +256,26 @@ impl Logic for Receiver {
         self.translation.ready.next = self.outcome.valid.val();
         self.atomic.dismiss.next = self.outcome.valid.val();
         self.gate_control.next = 0.into();
-        self.gate_control.next.close =
-            self.outcome.valid.val() && self.ends_packet.val() && self.packet.q.val().is_request;
-        self.gate_control.next.judges = self.phase.q.val() == Phase::Judge;
-        self.gate_control.next.succeeded = self.ok.val();
+        self.closes.next = self.outcome.valid.val() && self.ends_packet.val();
+        self.gate_control.next.close = self.closes.val() && self.packet.q.val().is_request;
+        self.gate_control.next.judges = self.phase.q.val() == Phase::Judge && self.packet.q.val().is_request;
+        self.gate_control.next.refused = !self.ok.val();
+        self.gate_control.next.status = self.status.val();
+        self.gate_control.next.cut = self.cut.val();
+        self.gate_control.next.has_old_value = self.atomic.done.val();
+        self.gate_control.next.old_value = self.atomic.old.val();
+        self.answered.valid.next = self.closes.val() && !self.packet.q.val().is_request;
+        self.answered.beat.next = self.cut.val();
 
         self.outcome.beat.next.is_request = self.packet.q.val().is_request;
-        self.outcome.beat.next.ignored = self.verdict.q.val().ignored;
+        self.outcome.beat.next.ignored = self.verdict.q.val().ignored || self.cut.val();
         self.outcome.beat.next.ends_packet = self.ends_packet.val();
         self.outcome.beat.next.status = self.status.val();
         self.outcome.beat.next.op = self.packet.q.val().head.op;
-        self.outcome.beat.next.last = self.packet.q.val().head.last || !self.verdict.q.val().ok;
+        self.outcome.beat.next.first = self.packet.q.val().head.first;
+        self.outcome.beat.next.last =
+            self.packet.q.val().head.last || !self.verdict.q.val().ok || self.verdict.q.val().duplicate;
+        self.outcome.beat.next.place = self.gate.val().place;
         self.outcome.beat.next.progress = self.packet.q.val().head.progress;
         self.outcome.beat.next.tie = self.packet.q.val().head.route.tie;
         self.outcome.beat.next.source = self.packet.q.val().head.route.source;
@@ -264,6 +291,7 @@ impl Logic for Receiver {
         self.outcome.beat.next.event.valid = self.gate.val().claim.valid
             && self.packet.q.val().is_request
             && self.ends_packet.val()
+            && !self.cut.val()
             && (self.packet.q.val().head.last || !self.ok.val());
         self.outcome.beat.next.value = 0.into();
         if self.packet.q.val().head.op == op::NOTIFY || self.packet.q.val().head.op == op::VALUE {
@@ -274,6 +302,8 @@ impl Logic for Receiver {
             self.outcome.beat.next.value = (self.packet.q.val().head.address.get_bits::<32>(0)
                 + self.packet.q.val().head.len_bytes.get_bits::<32>(0))
             .get_bits::<64>(0);
+        } else if self.is_atomic.q.val() && self.verdict.q.val().duplicate {
+            self.outcome.beat.next.value = self.gate.val().old_value;
         } else if self.is_atomic.q.val() {
             self.outcome.beat.next.value = self.atomic.old.val();
         }
@@ -282,13 +312,11 @@ impl Logic for Receiver {
         if self.packet.q.val().is_request {
             self.judged.next = self.gate.val().verdict;
         }
-        self.answered.valid.next = false;
-        self.answered.beat.next = self.packet.q.val().head.last || !self.response_verdict.val().ok;
         match self.phase.q.val() {
             Phase::Idle => {
                 self.packet.d.next.head = self.head.val();
                 self.packet.d.next.is_request = self.is_request.val();
-                self.packet.d.next.is_timeout = self.is_timeout.val();
+                self.packet.d.next.is_expiry = self.is_expiry.val();
                 self.packet.d.next.extent = self.access.beat.val().extent;
                 self.verdict.d.next.key = self.head.val().key;
                 self.verdict.d.next.address = self.head.val().address;
@@ -308,17 +336,17 @@ impl Logic for Receiver {
                         || self.packet.q.val().head.op == op::DATA);
             }
             Phase::Judge => {
-                self.answered.valid.next = !self.packet.q.val().is_request && !self.judged.val().ignored;
                 if self.packet.q.val().is_request && self.gate.val().unfinished.valid {
                     self.phase.d.next = Phase::Abandon;
                 } else if self.packet.q.val().is_request && self.gate.val().waits {
                     self.phase.d.next = Phase::LookUp;
-                } else if self.packet.q.val().is_request || self.answered.ready.val() {
+                } else {
                     self.gate_control.next.accept = self.packet.q.val().is_request;
                     self.phase.d.next = Phase::Act;
                     if (self.packet.q.val().head.op == op::SEND || self.packet.q.val().head.op == op::DATA)
                         && self.judged.val().ok
                         && !self.judged.val().ignored
+                        && !self.judged.val().duplicate
                     {
                         self.phase.d.next = Phase::Translate;
                     }
@@ -326,6 +354,7 @@ impl Logic for Receiver {
                 self.verdict.d.next.ok = self.judged.val().ok;
                 self.verdict.d.next.status = self.judged.val().status;
                 self.verdict.d.next.ignored = self.judged.val().ignored;
+                self.verdict.d.next.duplicate = self.judged.val().duplicate;
                 if !self.translating.q.val() {
                     self.verdict.d.next.key = self.judged.val().key;
                     self.verdict.d.next.address =
@@ -337,6 +366,7 @@ impl Logic for Receiver {
                 self.outcome.beat.next.ignored = true;
                 self.outcome.beat.next.ends_packet = false;
                 self.outcome.beat.next.wrote = false;
+                self.outcome.beat.next.place.valid = false;
                 self.outcome.beat.next.status = status::LOST.into();
                 self.outcome.beat.next.op = op::SEND.into();
                 self.outcome.beat.next.event = self.gate.val().unfinished;
@@ -351,6 +381,16 @@ impl Logic for Receiver {
                 self.phase.d.next = Phase::Act;
             }
             Phase::Act => {
+                self.was_cut.d.next = self.cut.val();
+                // A flag that has waited for a GPU must not announce data that the GPU has failed to confirm.
+                if self.gate.val().spoilt
+                    && self.writes_payload.q.val()
+                    && self.verdict.q.val().ok
+                    && !self.mover.go.val()
+                {
+                    self.verdict.d.next.ok = false;
+                    self.verdict.d.next.status = status::REMOTE_PCIE.into();
+                }
                 if self.outcome.valid.val() && !self.ends_packet.val() {
                     self.verdict.d.next.address =
                         self.verdict.q.val().address + self.part_bytes.q.val().get_bits::<48>(0);
@@ -358,10 +398,20 @@ impl Logic for Receiver {
                     self.packet.d.next.extent =
                         (self.left_bytes.q.val() - self.part_bytes.q.val()).get_bits::<32>(0);
                     self.phase.d.next = Phase::Translate;
+                } else if self.answered.valid.val() && !self.answered.ready.val() {
+                    self.phase.d.next = Phase::Confirm;
                 } else if self.outcome.valid.val() && self.mover.drained.val() {
                     self.phase.d.next = Phase::Idle;
                 } else if self.outcome.valid.val() {
                     self.phase.d.next = Phase::Discard;
+                }
+            }
+            Phase::Confirm => {
+                self.answered.valid.next = true;
+                self.answered.beat.next = self.was_cut.q.val();
+                self.phase.d.next = Phase::Discard;
+                if self.mover.drained.val() {
+                    self.phase.d.next = Phase::Idle;
                 }
             }
             Phase::Discard => {

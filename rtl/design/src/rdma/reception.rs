@@ -29,7 +29,7 @@ pub struct Reception {
     pub control: Signal<In, RdmaControl>,
     pub doorbells: Signal<In, Doorbells>,
     pub eject: [Sink<Flit>; CLASSES],
-    pub expired: Sink<OperationId>,
+    pub expired: Sink<Expiry>,
     pub arrival: Signal<Out, Arrival>,
     /// The owner of the local queue that `arrival` names.
     pub owner: Signal<In, Bits<8>>,
@@ -69,7 +69,7 @@ impl Reception {
             gate: StreamGate::new(config.queues, config.max_nodes),
             buffers: ReceiveBuffers::new(config.queues),
             translator: Translator::new(config.regions),
-            committer: Committer::new(),
+            committer: Committer::new(config.queues, config.max_nodes),
             responder: Responder::new(),
             packetiser: Packetiser::new(status::REMOTE_PCIE),
             ..Self::default()
@@ -85,13 +85,13 @@ impl Logic for Reception {
         for class in 0..CLASSES {
             Sink::<Flit>::link(&mut self.eject[class], &mut self.ingress.eject[class]);
         }
-        Sink::<OperationId>::link(&mut self.expired, &mut self.ingress.expired);
+        Sink::<Expiry>::link(&mut self.expired, &mut self.ingress.expired);
         self.ingress.admits_requests.next = self.responder.admits.val();
         self.ingress.between_packets.next = self.receiver.between_packets.val();
 
         Source::<Flit>::join(&mut self.ingress.flit, &mut self.receiver.flit);
         self.receiver.is_request.next = self.ingress.is_request.val();
-        self.receiver.is_timeout.next = self.ingress.is_timeout.val();
+        self.receiver.is_expiry.next = self.ingress.is_expiry.val();
         self.receiver.gate.next = self.gate.report.val();
         self.receiver.response_verdict.next = self.response_verdict.val();
         self.receiver.owner.next = self.owner.val();
@@ -104,6 +104,7 @@ impl Logic for Reception {
         self.gate.host_enabled.next = self.control.val().translation.enabled;
         self.gate.arrival.next = self.receiver.arrival.val();
         self.gate.control.next = self.receiver.gate_control.val();
+        self.gate.late_failure.next = self.committer.late_failure.val();
         self.gate.vacancy.next = self.buffers.vacancy.val();
         self.gate.buffer.next = self.buffers.buffer.val();
         self.gate.owner.next = self.owner.val();
@@ -127,6 +128,7 @@ impl Logic for Reception {
         Source::<ReadRequest>::link(&mut self.read_request[1], &mut self.translator.read);
         Sink::<ReadBeat>::link(&mut self.read_data[1], &mut self.translator.read_data);
 
+        self.committer.corner.next = self.control.val().place.corner;
         Source::<Outcome>::join(&mut self.receiver.outcome, &mut self.committer.outcome);
         Source::<Bits<64>>::join(&mut self.receiver.peek, &mut self.committer.peek);
         Source::<ReadBeat>::join(&mut self.committer.peeked, &mut self.receiver.peeked);

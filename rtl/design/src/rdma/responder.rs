@@ -14,11 +14,11 @@ const BACKLOG: usize = 512;
 const HEADROOM: usize = 96;
 
 bundle! {
-struct Owed {
-outcome: Outcome,
-/// The response needs data from memory.
-reads: Bit,
-}
+    struct Owed {
+        outcome: Outcome,
+        /// The response needs data from memory.
+        reads: Bit,
+    }
 }
 
 #[derive(LogicBlock, Default)]
@@ -67,22 +67,24 @@ impl Logic for Responder {
         self.head.next.route.source = self.oldest.val().destination;
         self.head.next.route.tie = self.oldest.val().tie;
         self.head.next.last = self.oldest.val().last;
-        self.head.next.sequence = self.oldest.val().sequence;
+        self.head.next.first = self.oldest.val().first;
+        self.head.next.sequence = self.oldest.val().place.number;
         self.head.next.queue = self.oldest.val().queue;
-        self.head.next.id = self.oldest.val().id;
+        self.head.next.id = self.oldest.val().place.id;
         self.head.next.code = self.oldest.val().status;
         self.packet.beat.next.from_memory = self.backlog.pop.beat.val().reads;
         if self.oldest.val().status != status::OK {
             self.head.next.op = op::FAILURE.into();
         } else if self.oldest.val().op == op::GET {
             self.head.next.op = op::DATA.into();
+            self.head.next.key = self.oldest.val().sequence.get_bits::<24>(0);
             self.head.next.len_bytes = self.oldest.val().len_bytes;
             self.head.next.address = self.oldest.val().value.get_bits::<48>(0);
 
             if self.oldest.val().len_bytes > HEAD_DATA_BYTES.to_bits() {
                 self.head.next.route.payload_flits = (self.oldest.val().len_bytes + 31).get_bits::<6>(5);
             }
-        } else if self.oldest.val().op >= op::FETCH_ADD {
+        } else if self.oldest.val().op >= op::FETCH_ADD && self.oldest.val().op <= op::COMPARE_SWAP {
             self.head.next.op = op::VALUE.into();
             self.head.next.data = self.oldest.val().value;
         } else if self.oldest.val().last {

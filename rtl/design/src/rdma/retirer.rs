@@ -6,6 +6,8 @@
 use toroid_spec::rdma::WINDOW;
 
 use super::operation_table::Standing;
+use super::packetiser::Departure;
+use super::recovery::{Recovery, Visit};
 use super::sequencer::Windows;
 use super::tally::{Cursor, Gauge, Tally};
 use super::types::*;
@@ -13,8 +15,6 @@ use crate::prim::*;
 
 /// The packets of one queue that may await data. More would only wait in the far node and in the network.
 const READS: usize = 16;
-/// Cycles between two time-outs, so that they cannot crowd out packets.
-const TIMEOUT_GAP: u64 = 31;
 
 states! { enum Phase { Pick, Pause, Read, Decide } }
 
@@ -22,54 +22,50 @@ states! { enum Phase { Pick, Pause, Read, Decide } }
 pub struct Retirer {
     pub clock: Signal<In, Domain>,
     pub flags: Signal<In, QueueFlags>,
-    pub now_us: Signal<In, Bits<16>>,
-    pub timeout_us: Signal<In, Bits<15>>,
+    pub ticks: Signal<In, Ticks>,
+    /// The routes are changing.
+    pub rerouting: Signal<In, Bit>,
     pub completions_released: Signal<In, Step>,
-    /// An operation's first packet has been issued.
-    pub started: Signal<In, QueueEvent>,
-    /// An operation's last packet has left.
-    pub sent: Signal<In, QueueEvent>,
+    pub give_up: Signal<In, GiveUp>,
+    /// The queue in the sequencer's hands.
+    pub serving: Signal<In, QueueSet>,
+    pub issued: Signal<In, Issued>,
     pub asked_data: Signal<In, QueueEvent>,
-    pub got_data: Signal<In, QueueEvent>,
+    pub departure: Signal<In, Departure>,
+    pub answer: Signal<In, Answer>,
     pub windows: Signal<Out, Windows>,
     pub inspect: Signal<Out, OperationId>,
     pub standing: Signal<In, Standing>,
-    pub expired: Source<OperationId>,
+    pub rewind: Source<OperationId>,
+    pub expired: Source<Expiry>,
+    pub retired: Signal<Out, QueueEvent>,
     pub completion: Source<Notice>,
+    /// For one cycle.
+    pub timed_out: Signal<Out, Bit>,
     under_way: Gauge<{ clog2(WINDOW) + 1 }>,
-    unsent: Gauge<{ clog2(WINDOW) + 1 }>,
+    /// Those of them whose last packet has left since the last rewind.
+    sent: Gauge<{ clog2(WINDOW) + 1 }>,
     reads: Gauge<{ clog2(READS) + 1 }>,
     completion_room: Tally<16>,
     oldest: Cursor<16>,
     arbiter: Arbiter<32, 5>,
     completions: Fifo<Notice>,
+    recovery: Recovery,
     phase: Reg<Phase>,
     queue: Flop<QueueId>,
+    /// `queue`, as one bit.
+    mine: Flop<QueueSet>,
+    index: Flop<Bits<16>>,
     /// The inspected operation exists; its last packet has left; its completion has room or is not wanted.
     exists: Flop<Bit>,
     all_sent: Flop<Bit>,
     can_report: Flop<Bit>,
-
-    /// Queues whose oldest operation has failed and not retired.
-    doomed: Reg<QueueSet>,
-    /// Those in which it was the only one, a cycle ago.
-    cancel: Reg<QueueSet>,
     failing: Reg<QueueSet>,
-    expiry: Flop<OperationId>,
-    expiring: Reg<Bit>,
-    gap: Reg<Bits<5>>,
-    /// `queue`, as one bit.
-    mine: Flop<QueueSet>,
-    index: Flop<Bits<16>>,
     /// An operation that the table does not show yet.
     just_started: Reg<QueueEvent>,
-    just_got_data: Reg<QueueEvent>,
     my_under_way: Signal<Local, Bits<7>>,
-    my_unsent: Signal<Local, Bits<7>>,
-    lone: Signal<Local, QueueSet>,
+    visit: Signal<Local, Visit>,
     reports: Signal<Local, Bit>,
-    retires: Signal<Local, Bit>,
-    retiring: Signal<Local, QueueEvent>,
     tag: Tag<Self>,
 }
 
@@ -77,12 +73,12 @@ impl Retirer {
     pub fn new(queues: usize) -> Self {
         Self {
             under_way: Gauge::new(queues),
-            unsent: Gauge::new(queues),
+            sent: Gauge::new(queues),
             reads: Gauge::new(queues),
             completion_room: Tally::new(queues),
             oldest: Cursor::new(queues),
             completions: Fifo::new(4),
-            tag: Tag::with(named![TIMEOUT_GAP]),
+            recovery: Recovery::new(queues),
             ..Self::default()
         }
     }
@@ -92,74 +88,93 @@ impl Logic for Retirer {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(
-            self, clock, phase, queue, exists, all_sent, can_report, cancel, failing, expiry, expiring, gap
+            self,
+            clock,
+            phase,
+            queue,
+            mine,
+            index,
+            exists,
+            all_sent,
+            can_report,
+            failing,
+            just_started
         );
-        clock!(self, clock, under_way, unsent, reads, completion_room, oldest, arbiter, completions);
-        dff_setup!(self, clock, doomed, mine, index, just_started, just_got_data);
-        self.just_started.d.next = self.started.val();
-        self.just_got_data.d.next = self.got_data.val();
+        clock!(self, clock, under_way, sent, reads, completion_room, oldest, arbiter, completions, recovery);
+        self.just_started.d.next.valid =
+            self.issued.val().valid && self.issued.val().first && !self.issued.val().repeat;
+        self.just_started.d.next.queue = self.issued.val().queue;
         self.reports.next = self.standing.val().signal || self.standing.val().failed;
-        self.retires.next = self.phase.q.val() == Phase::Decide
-            && self.exists.q.val()
-            && self.standing.val().done
-            && self.all_sent.q.val()
-            && (!self.reports.val() || self.can_report.q.val());
+        self.visit.next.valid = self.phase.q.val() == Phase::Decide && self.exists.q.val();
+        self.visit.next.has_ended =
+            self.visit.val().valid && self.standing.val().done && self.all_sent.q.val();
+        self.visit.next.retires =
+            self.visit.val().has_ended && (!self.reports.val() || self.can_report.q.val());
+        self.visit.next.operation = self.inspect.val();
+        self.visit.next.queue = self.mine.q.val();
+        self.visit.next.standing = self.standing.val();
+        self.retired.next.valid = self.visit.val().retires;
+        self.retired.next.queue = self.queue.q.val();
 
-        self.retiring.next.valid = self.retires.val();
-        self.retiring.next.queue = self.queue.q.val();
-        self.under_way.up.next = self.started.val();
-        self.under_way.down.next = self.retiring.val();
+        self.under_way.up.next = self.just_started.d.val();
+        self.under_way.down.next = self.retired.val();
         self.under_way.clear.next = 0.into();
-        self.unsent.up.next = self.started.val();
-        self.unsent.down.next = self.sent.val();
-        self.unsent.clear.next = 0.into();
-        // A failed operation's requests may never be answered, so a failure clears the count.
+        self.sent.up.next.valid = self.departure.val().valid && self.departure.val().last;
+        self.sent.up.next.queue = self.departure.val().queue;
+        self.sent.down.next = self.retired.val();
+        self.sent.clear.next = self.recovery.rewound.val();
+        // Requests that were lost, or that follow a failure, are never answered.
         self.reads.up.next = self.asked_data.val();
-        self.reads.down.next = self.just_got_data.q.val();
-        self.reads.clear.next = self.failing.q.val();
+        self.reads.down.next.valid = self.answer.val().valid && self.answer.val().brings_data;
+        self.reads.down.next.queue = self.answer.val().queue;
+        self.reads.clear.next = self.failing.q.val()
+            | self.recovery.rewound.val()
+            | ((bits::<32>(0) + (self.answer.val().valid && self.answer.val().is_failure))
+                << self.answer.val().queue);
         self.completion_room.add.next = self.completions_released.val();
-        self.completion_room.subtract.next.valid = self.retires.val() && self.reports.val();
+        self.completion_room.subtract.next.valid = self.retired.val().valid && self.reports.val();
         self.completion_room.subtract.next.queue = self.queue.q.val();
         self.completion_room.subtract.next.amount = 1.into();
         self.completion_room.clear.next = !self.flags.val().enabled;
         self.oldest.select.next = self.queue.q.val();
-        self.oldest.advance.next = self.retiring.val();
+        self.oldest.advance.next = self.retired.val();
         self.oldest.passed.next = self.index.q.val();
         self.oldest.clear.next = self.flags.val().opening;
 
-        self.windows.next = 0.into();
         self.windows.next.empty = !self.under_way.nonzero.val();
-        self.windows.next.failing = self.failing.q.val();
-        self.windows.next.cancel = self.cancel.q.val();
         self.windows.next.full = self.under_way.full.val();
         self.windows.next.awaits_data = self.reads.full.val();
+        self.windows.next.paused = self.recovery.paused.val();
+        self.windows.next.rewound = self.recovery.rewound.val();
+        self.windows.next.failing = self.failing.q.val();
+        self.windows.next.giving_up = self.recovery.giving_up.val();
         self.my_under_way.next = 0.into();
-        self.my_unsent.next = 0.into();
-        self.lone.next = 0.into();
-        for i in 0..self.reads.counts.len() {
+        for i in 0..self.under_way.counts.len() {
             if self.queue.q.val().index() == i {
                 self.my_under_way.next = self.under_way.counts[i].val();
-                self.my_unsent.next = self.unsent.counts[i].val();
             }
-            self.lone.next = self.lone.val().replace_bit(i, self.under_way.counts[i].val() == 1);
         }
 
-        self.cancel.d.next = self.doomed.q.val() & self.lone.val();
+        self.recovery.enabled.next = self.flags.val().enabled;
+        self.recovery.empty.next = self.windows.val().empty;
+        self.recovery.ticks.next = self.ticks.val();
+        self.recovery.rerouting.next = self.rerouting.val();
+        self.recovery.give_up.next = self.give_up.val();
+        self.recovery.serving.next = self.serving.val();
+        self.recovery.issued.next = self.issued.val();
+        self.recovery.started.next = self.just_started.q.val();
+        self.recovery.departure.next = self.departure.val();
+        self.recovery.answer.next = self.answer.val();
+        self.recovery.visit.next = self.visit.val();
+        self.timed_out.next = self.recovery.timed_out.val();
+        Source::<OperationId>::link(&mut self.rewind, &mut self.recovery.rewind);
+        Source::<Expiry>::link(&mut self.expired, &mut self.recovery.expired);
 
         self.inspect.next.queue = self.queue.q.val();
-        self.inspect.next.id = self.oldest.selected.val().get_bits::<8>(0);
+        self.inspect.next.id = self.oldest.selected.val().get_bits::<7>(0);
         self.arbiter.request.next = self.under_way.nonzero.val();
         self.arbiter.taken.next = false;
         self.failing.d.next = 0.into();
-        self.expired.valid.next = self.expiring.q.val();
-        self.expired.beat.next = self.expiry.q.val();
-        if self.expired.ready.val() {
-            self.expiring.d.next = false;
-        }
-        if self.gap.q.val().any() && !self.expiring.q.val() {
-            self.gap.d.next = self.gap.q.val() - 1;
-        }
-
         if self.phase.q.val() == Phase::Read {
             self.phase.d.next = Phase::Decide;
             self.index.d.next = self.oldest.selected.val();
@@ -167,39 +182,26 @@ impl Logic for Retirer {
             if self.just_started.q.val().valid && self.just_started.q.val().queue == self.queue.q.val() {
                 self.exists.d.next = self.my_under_way.val() > 1;
             }
-
-            self.all_sent.d.next = self.my_under_way.val() != self.my_unsent.val();
+            self.all_sent.d.next = (self.sent.nonzero.val() & self.mine.q.val()).any();
             self.can_report.d.next = self.completions.push.ready.val()
                 && ((self.completion_room.nonzero.val() | !self.flags.val().enabled) & self.mine.q.val())
                     .any();
+            // No operation may retire until a rewind has taken effect.
+            if self.recovery.busy.val() {
+                self.phase.d.next = Phase::Read;
+            }
         } else if self.phase.q.val() == Phase::Pause {
             self.phase.d.next = Phase::Read;
-        } else if self.retires.val() {
+        } else if self.retired.val().valid {
             // The room for completions takes a cycle longer to show.
             self.phase.d.next = Phase::Read;
             if self.reports.val() {
                 self.phase.d.next = Phase::Pause;
             }
-
-            self.doomed.d.next = self.doomed.q.val() & !self.mine.q.val();
             if self.standing.val().failed {
                 self.failing.d.next = self.mine.q.val();
             }
         } else {
-            if self.phase.q.val() == Phase::Decide && self.exists.q.val() {
-                if self.standing.val().done {
-                    if self.standing.val().failed {
-                        self.doomed.d.next = self.doomed.q.val() | self.mine.q.val();
-                    }
-                } else if !self.gap.q.val().any()
-                    && self.now_us.val() - self.standing.val().heard_us
-                        > self.timeout_us.val().get_bits::<16>(0)
-                {
-                    self.expiry.d.next = self.inspect.val();
-                    self.expiring.d.next = true;
-                    self.gap.d.next = TIMEOUT_GAP.into();
-                }
-            }
             self.arbiter.taken.next = true;
             self.queue.d.next = self.arbiter.winner.val();
             self.mine.d.next = self.arbiter.grant.val();
@@ -209,12 +211,13 @@ impl Logic for Retirer {
             }
         }
 
-        self.completions.push.valid.next = self.retires.val() && self.reports.val();
+        self.completions.push.valid.next = self.retired.val().valid && self.reports.val();
         self.completions.push.beat.next = 0.into();
         self.completions.push.beat.next.queue = self.queue.q.val();
         self.completions.push.beat.next.entry.index = self.index.q.val();
         self.completions.push.beat.next.entry.status = self.standing.val().status;
         self.completions.push.beat.next.entry.value = self.standing.val().value;
+        self.completions.push.beat.next.entry.repeated = self.standing.val().repeated;
         Source::<Notice>::link(&mut self.completion, &mut self.completions.pop);
     }
 }

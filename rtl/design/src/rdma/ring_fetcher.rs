@@ -24,7 +24,7 @@ bundle! {
         pub valid: Bit,
         pub queue: QueueId,
         /// Counts the queue's entries; the owner keeps as many low bits as it has slots.
-        pub slot: Bits<6>,
+        pub slot: Id,
         /// The second beat of an entry.
         pub upper: Bit,
         pub failed: Bit,
@@ -52,8 +52,10 @@ pub struct RingFetcher {
     pub direct_allowed: Signal<Out, Bit>,
     /// The slot is now whole, and stands for the next entry of the ring.
     pub adopt: Signal<In, Bit>,
-    /// The owner has finished with a queue's oldest slot.
+    /// The owner has taken a queue's next entry.
     pub consumed: Signal<In, QueueEvent>,
+    /// It has finished with a queue's oldest slot.
+    pub freed: Signal<In, QueueEvent>,
     pub available: Signal<Out, QueueSet>,
     /// Queues whose ring is being read.
     pub fetching: Signal<Out, QueueSet>,
@@ -63,10 +65,10 @@ pub struct RingFetcher {
     positions: LutRam<Bits<12>, 5>,
     announced: Tally<20>,
     /// Slots that are filled or being filled.
-    reserved: Tally<7>,
-    filled: Gauge<7>,
+    reserved: Tally<8>,
+    filled: Gauge<8>,
     reading: Gauge<5>,
-    next_slot: Cursor<6>,
+    next_slot: Cursor<7>,
     arbiter: Arbiter<32, 5>,
     /// The queue of each read under way.
     reads: Fifo<QueueId>,
@@ -187,8 +189,8 @@ impl Logic for RingFetcher {
         self.announced.clear.next = !self.flags.val().enabled;
 
         self.reserved.add.next = self.booked.val();
-        self.reserved.subtract.next.valid = self.consumed.val().valid;
-        self.reserved.subtract.next.queue = self.consumed.val().queue;
+        self.reserved.subtract.next.valid = self.freed.val().valid;
+        self.reserved.subtract.next.queue = self.freed.val().queue;
         self.reserved.subtract.next.amount = 1.into();
         self.reserved.clear.next = self.flags.val().opening;
         self.reading.up.next.valid = self.books.val();

@@ -14,8 +14,8 @@ bundle! {
     struct Ring {
         last: Bits<12>,
         frame: Bits<52>,
-opening: Opening,
-}
+        opening: Opening,
+    }
 
     struct Position {
         entry: Bits<12>,

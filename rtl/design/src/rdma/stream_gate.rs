@@ -1,25 +1,23 @@
-//! Judges each request by its stream: the packets of one remote queue to this node.
+//! Judges each request: by its stream's history, by the state of this host, and by the queue that it names.
 //!
-//! A stream is open while its packets arrive without a gap and succeed. After a gap or a refusal it stays
-//! shut, and flushes every operation, until the source restarts it. So nothing takes effect after a lost or
-//! refused predecessor, and nothing twice. The gate also gives a SEND its buffer and keeps that until the
-//! message ends.
+//! So nothing takes effect after a lost or refused predecessor, and nothing twice. The gate also gives a SEND its
+//! buffer, and keeps that until the message ends, even if the message has to start again.
 
 use toroid_spec::rdma::{op, status};
 
+use super::late_failures::LateFailure;
 use super::receive_buffers::Vacancy;
 use super::receiver::{Arrival, GateControl, GateReport};
+use super::stream_history::{Relation, StreamHistory};
 use super::stream_index::{STREAM_BITS, StreamIndex};
 use super::types::*;
 use crate::network::Node;
 use crate::prim::*;
 
 bundle! {
-    struct Stream {
-        open: Bit,
-        expected: Bits<16>,
-        /// Valid while a SEND is partly here.
-        message: Claim,
+    /// A stream's SEND, while it is partly here.
+    struct Message {
+        claim: Claim,
         key: Bits<24>,
         address: Bits<48>,
     }
@@ -34,6 +32,7 @@ pub struct StreamGate {
     pub arrival: Signal<In, Arrival>,
     pub report: Signal<Out, GateReport>,
     pub control: Signal<In, GateControl>,
+    pub late_failure: Signal<In, LateFailure>,
     /// The state of the queue that `head.key` names, and its owner.
     pub vacancy: Signal<In, Vacancy>,
     pub buffer: Signal<In, Receive>,
@@ -41,17 +40,21 @@ pub struct StreamGate {
     pub claim_event: Signal<Out, Bit>,
     pub claim_buffer: Signal<Out, Bit>,
     index: StreamIndex,
-    streams: Ram<Stream, STREAM_BITS>,
-    /// The packet belongs to a stream of this node.
+    history: StreamHistory,
+    messages: Ram<Message, STREAM_BITS>,
+    /// The packet is a request, and belongs to a stream of this node.
     has_stream: Flop<Bit>,
     accepted: Reg<Bit>,
     /// The verdict of the cycle before gave the packet an event.
     claiming: Flop<Bit>,
-    /// The stream as it will be if the packet succeeds.
-    updated: Flop<Stream>,
+    /// The packet decides how its operation ends.
+    owns: Flop<Bit>,
+    /// The message as the verdict leaves it.
+    updated: Flop<Message>,
     head: Signal<Local, Head>,
-    stream: Signal<Local, Stream>,
-    in_order: Signal<Local, Bit>,
+    relation: Signal<Local, Relation>,
+    message: Signal<Local, Message>,
+    is_send: Signal<Local, Bit>,
     has_buffer: Signal<Local, Bit>,
     opens_event: Signal<Local, Bit>,
     tag: Tag<Self>,
@@ -59,87 +62,98 @@ pub struct StreamGate {
 
 impl StreamGate {
     pub fn new(queues: usize, max_nodes: usize) -> Self {
-        Self { index: StreamIndex::new(queues), streams: Ram::zeroed(queues * max_nodes), ..Self::default() }
+        Self {
+            index: StreamIndex::new(queues),
+            history: StreamHistory::new(queues * max_nodes),
+            messages: Ram::zeroed(queues * max_nodes),
+            ..Self::default()
+        }
     }
 }
 
 impl Logic for StreamGate {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, has_stream, accepted, claiming, updated);
-        clock!(self, clock, index, streams);
+        dff_setup!(self, clock, has_stream, accepted, claiming, owns, updated);
+        clock!(self, clock, index, history, messages);
         self.head.next = self.arrival.val().head;
         self.index.corner.next = self.corner.val();
         self.index.node.next = self.head.val().route.source;
         self.index.queue.next = self.head.val().queue;
-        self.streams.read.next = true;
-        self.streams.read_address.next = self.index.stream.val();
-        self.has_stream.d.next = self.index.exists.val() && !self.head.val().route.undeliverable;
+        self.has_stream.d.next =
+            self.arrival.val().is_request && self.index.exists.val() && !self.head.val().route.undeliverable;
+        self.history.head.next = self.head.val();
+        self.history.stream.next = self.index.stream.val();
+        self.history.has_stream.next = self.has_stream.q.val();
+        self.history.control.next = self.control.val();
+        self.history.late_failure.next = self.late_failure.val();
+        self.relation.next = self.history.relation.val();
+        self.report.next.place = self.history.place.val();
+        self.report.next.spoilt = self.history.spoilt.val();
+        self.report.next.old_value = self.history.old_value.val();
+        self.messages.read.next = true;
+        self.messages.read_address.next = self.index.stream.val();
+        self.message.next = self.messages.read_data.val();
 
-        self.stream.next = self.streams.read_data.val();
-        self.in_order.next = self.head.val().restart
-            || (self.stream.val().open && self.stream.val().expected == self.head.val().sequence);
+        self.is_send.next = self.head.val().op == op::SEND;
         // The rest of a message whose queue has been closed has no buffer any more.
         self.has_buffer.next =
-            self.vacancy.val().enabled && self.vacancy.val().opening == self.stream.val().message.opening;
+            self.vacancy.val().enabled && self.vacancy.val().opening == self.message.val().claim.opening;
         self.opens_event.next =
-            self.head.val().first && (self.head.val().op == op::SEND || self.head.val().op == op::NOTIFY);
-        self.report.next.unfinished = self.stream.val().message;
+            self.relation.val().fresh && (self.is_send.val() || self.head.val().op == op::NOTIFY);
+        self.report.next.unfinished = self.message.val().claim;
         self.report.next.unfinished.valid = self.has_stream.q.val()
-            && self.stream.val().message.valid
-            && (self.head.val().first || self.head.val().op != op::SEND || !self.in_order.val());
+            && self.message.val().claim.valid
+            && !self.relation.val().waits
+            && (self.relation.val().begins || (self.relation.val().owns && !self.is_send.val()));
 
-        self.report.next.waits = false;
-        self.report.next.verdict.ok = true;
-        self.report.next.verdict.status = status::OK.into();
+        self.report.next.waits = self.relation.val().waits;
+        self.report.next.verdict.ok = false;
         self.report.next.verdict.ignored = false;
+        self.report.next.verdict.duplicate = false;
+        self.report.next.verdict.status = status::OK.into();
         if !self.has_stream.q.val() {
-            self.report.next.verdict.ok = false;
             self.report.next.verdict.status = status::UNREACHABLE.into();
             self.report.next.verdict.ignored = !self.head.val().first;
-        } else if !self.in_order.val() && self.head.val().first {
-            self.report.next.verdict.ok = false;
-            self.report.next.verdict.status = status::FLUSHED.into();
-        } else if !self.in_order.val() {
-            self.report.next.verdict.ok = false;
-            self.report.next.verdict.status = status::LOST.into();
-            self.report.next.verdict.ignored = !self.stream.val().open;
+        } else if !self.relation.val().executes && self.relation.val().duplicate {
+            self.report.next.verdict.ok = true;
+            self.report.next.verdict.duplicate = true;
+        } else if !self.relation.val().executes {
+            self.report.next.verdict.status = self.relation.val().status;
+            self.report.next.verdict.ignored = !self.head.val().first;
+            // A flushed operation would only be sent again, to get this answer then.
+            if !self.host_enabled.val() {
+                self.report.next.verdict.status = status::REMOTE_DOWN.into();
+            }
         } else if self.head.val().op == op::FAILURE {
-            self.report.next.verdict.ok = false;
             self.report.next.verdict.status = self.head.val().code;
         } else if !self.host_enabled.val() {
-            self.report.next.verdict.ok = false;
             self.report.next.verdict.status = status::REMOTE_DOWN.into();
         } else if self.head.val().op >= op::FETCH_ADD && self.head.val().address.get_bits::<3>(0).any() {
-            self.report.next.verdict.ok = false;
             self.report.next.verdict.status = status::INVALID.into();
-        } else if self.head.val().op == op::SEND && !self.head.val().first && !self.has_buffer.val() {
-            self.report.next.verdict.ok = false;
-            self.report.next.verdict.status = status::REMOTE_KEY.into();
-        } else if self.opens_event.val() {
-            if !self.vacancy.val().enabled
-                || self.head.val().key >= 32
-                || self.owner.val() != self.head.val().code
-            {
-                self.report.next.verdict.ok = false;
+        } else if !self.opens_event.val() {
+            self.report.next.verdict.ok = !self.is_send.val() || self.has_buffer.val();
+            if !self.report.val().verdict.ok {
                 self.report.next.verdict.status = status::REMOTE_KEY.into();
-            } else if !self.vacancy.val().has_event_room {
-                self.report.next.verdict.ok = false;
-                self.report.next.verdict.status = status::RING_FULL.into();
-            } else if self.head.val().op == op::SEND && !self.vacancy.val().has_buffer {
-                self.report.next.verdict.ok = false;
-                self.report.next.verdict.status = status::NO_RECEIVE_BUFFER.into();
-                self.report.next.waits = self.vacancy.val().expects_buffer;
-            } else if self.head.val().op == op::SEND
-                && self.arrival.val().extent > self.buffer.val().len_bytes
-            {
-                self.report.next.verdict.ok = false;
-                self.report.next.verdict.status = status::TOO_LONG.into();
             }
+        } else if !self.vacancy.val().enabled
+            || self.head.val().key >= 32
+            || self.owner.val() != self.head.val().code
+        {
+            self.report.next.verdict.status = status::REMOTE_KEY.into();
+        } else if !self.vacancy.val().has_event_room {
+            self.report.next.verdict.status = status::RING_FULL.into();
+        } else if self.is_send.val() && !self.vacancy.val().has_buffer {
+            self.report.next.verdict.status = status::NO_RECEIVE_BUFFER.into();
+            self.report.next.waits = self.relation.val().waits || self.vacancy.val().expects_buffer;
+        } else if self.is_send.val() && self.arrival.val().extent > self.buffer.val().len_bytes {
+            self.report.next.verdict.status = status::TOO_LONG.into();
+        } else {
+            self.report.next.verdict.ok = true;
         }
-        self.report.next.verdict.key = self.stream.val().key;
-        self.report.next.verdict.address = self.stream.val().address;
-        if self.head.val().first {
+        self.report.next.verdict.key = self.message.val().key;
+        self.report.next.verdict.address = self.message.val().address;
+        if self.relation.val().fresh {
             self.report.next.verdict.key = self.buffer.val().key;
             self.report.next.verdict.address = self.buffer.val().address;
         }
@@ -147,34 +161,29 @@ impl Logic for StreamGate {
         self.accepted.d.next = self.control.val().accept;
         self.claiming.d.next = self.opens_event.val() && self.report.val().verdict.ok;
         self.claim_event.next = self.accepted.q.val() && self.claiming.q.val();
-        self.claim_buffer.next = self.claim_event.val() && self.head.val().op == op::SEND;
+        self.claim_buffer.next = self.claim_event.val() && self.is_send.val();
         if self.control.val().judges {
-            self.updated.d.next.open = true;
-            self.updated.d.next.expected = self.head.val().sequence + 1;
+            self.owns.d.next = self.relation.val().owns && self.has_stream.q.val();
             self.updated.d.next.key = self.report.val().verdict.key;
             self.updated.d.next.address = self.report.val().verdict.address;
-            self.updated.d.next.message = self.stream.val().message;
-            self.updated.d.next.message.valid = self.stream.val().message.valid && self.has_stream.q.val();
+            self.updated.d.next.claim = self.message.val().claim;
             if self.opens_event.val() {
-                self.updated.d.next.message.valid = self.report.val().verdict.ok;
-                self.updated.d.next.message.queue = self.head.val().key.get_bits::<5>(0);
-                self.updated.d.next.message.index = self.vacancy.val().index;
-                self.updated.d.next.message.opening = self.vacancy.val().opening;
+                self.updated.d.next.claim.valid = self.report.val().verdict.ok;
+                self.updated.d.next.claim.queue = self.head.val().key.get_bits::<5>(0);
+                self.updated.d.next.claim.index = self.vacancy.val().index;
+                self.updated.d.next.claim.opening = self.vacancy.val().opening;
             }
         }
-        self.report.next.claim = self.updated.q.val().message;
+        self.report.next.claim = self.updated.q.val().claim;
+        self.report.next.claim.valid = self.updated.q.val().claim.valid && self.owns.q.val();
 
-        self.streams.write.next =
-            self.control.val().abandon || (self.control.val().close && self.has_stream.q.val());
-        self.streams.write_address.next = self.index.stream.val();
-        self.streams.write_data.next = self.updated.q.val();
-        self.streams.write_data.next.open = self.control.val().succeeded;
-        self.streams.write_data.next.message.valid =
-            self.updated.q.val().message.valid && self.control.val().succeeded && !self.head.val().last;
-        if self.control.val().abandon {
-            self.streams.write_data.next.open = self.stream.val().open;
-            self.streams.write_data.next.expected = self.stream.val().expected;
-            self.streams.write_data.next.message.valid = false;
-        }
+        self.messages.write.next =
+            self.control.val().abandon || (self.control.val().close && self.owns.q.val());
+        self.messages.write_address.next = self.index.stream.val();
+        self.messages.write_data.next = self.updated.q.val();
+        self.messages.write_data.next.claim.valid = self.updated.q.val().claim.valid
+            && !self.control.val().abandon
+            && !self.control.val().refused
+            && (self.control.val().cut || !self.head.val().last);
     }
 }

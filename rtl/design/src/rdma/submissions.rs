@@ -1,13 +1,15 @@
 //! The descriptors that each queue has ready, fetched from its ring or stored directly.
 //!
 //! Software writes a direct descriptor to the ring as well. If the card cannot take the store, because the
-//! queue has earlier descriptors to fetch or no free slot, the store counts as a doorbell. So a store never
-//! stalls PCIe, and software need not know how full the card is.
+//! queue has earlier descriptors to fetch or no free slot, or because it is damaged, the store counts as a doorbell.
+//! So a store never stalls PCIe, and software need not know how full the card is.
+//!
+//! A descriptor keeps its slot until its operation retires, since it may have to be sent again.
 
-use toroid_spec::rdma::{DESCRIPTOR_BYTES, MAX_QUEUES, WINDOW, op};
+use toroid_spec::rdma::{DESCRIPTOR_BYTES, HELD_DESCRIPTORS, op};
 
 use super::ring_fetcher::RingFetcher;
-
+use super::send_cursor::SendCursor;
 use super::types::*;
 use crate::dma::{ReadBeat, ReadRequest};
 use crate::network::Word;
@@ -22,7 +24,7 @@ bundle! {
     }
 }
 
-/// `id`, `descriptor` and `trailer` follow `read` by one cycle, and hold until the next.
+/// `current`, `descriptor` and `trailer` follow `read` by one cycle, and hold until the next.
 #[derive(LogicBlock, Default)]
 pub struct Submissions {
     pub clock: Signal<In, Domain>,
@@ -32,25 +34,26 @@ pub struct Submissions {
     pub direct: Signal<In, DirectStore>,
     pub request: Source<ReadRequest>,
     pub data: Sink<ReadBeat>,
+    /// Queues with a descriptor that has not been begun.
     pub available: Signal<Out, QueueSet>,
     /// Queues with a descriptor announced or held.
     pub busy: Signal<Out, QueueSet>,
-    /// Reads a queue's oldest descriptor.
+    /// Reads the descriptor that a queue sends next.
     pub read: Signal<In, QueueEvent>,
-    /// The one that was read last is done with.
-    pub consume: Signal<In, Bit>,
-    pub id: Signal<Out, Bits<8>>,
+    /// These five are those of [`SendCursor`].
+    pub current: Signal<Out, OperationId>,
+    pub begins: Signal<In, Bit>,
+    pub ends: Signal<In, Bit>,
+    pub rewind: Sink<OperationId>,
+    pub repeating: Signal<Out, QueueSet>,
+    /// Frees a queue's oldest slot.
+    pub retired: Signal<In, QueueEvent>,
     pub descriptor: Signal<Out, Descriptor>,
     /// The descriptor's second half.
     pub trailer: Signal<Out, Word>,
     fetcher: RingFetcher,
-    halves: Vec<ByteRam<256, 8, 11>>,
-    /// The id of each queue's oldest descriptor.
-    oldest: LutRam<Bits<8>, 5>,
-    /// A queue that has opened, and whose id is cleared when the RAM's port is free.
-    opened: Reg<QueueEvent>,
-    read_queue: Flop<QueueId>,
-    read_id: Flop<Bits<8>>,
+    halves: Vec<ByteRam<256, 8, 12>>,
+    cursor: SendCursor,
     assemblies: LutRam<Assembly, 5>,
     assembly: Signal<Local, Assembly>,
     whole: Signal<Local, Bit>,
@@ -62,9 +65,9 @@ pub struct Submissions {
 impl Submissions {
     pub fn new(queues: usize) -> Self {
         Self {
-            fetcher: RingFetcher::new(queues, WINDOW, DESCRIPTOR_BYTES),
-            halves: many(2, || ByteRam::new(queues * WINDOW)),
-            oldest: LutRam::new(queues),
+            fetcher: RingFetcher::new(queues, HELD_DESCRIPTORS, DESCRIPTOR_BYTES),
+            halves: many(2, || ByteRam::new(queues * HELD_DESCRIPTORS)),
+            cursor: SendCursor::new(queues),
             assemblies: LutRam::new(queues),
             ..Self::default()
         }
@@ -74,8 +77,7 @@ impl Submissions {
 impl Logic for Submissions {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, fetcher, oldest, assemblies);
-        dff_setup!(self, clock, read_queue, read_id, opened);
+        clock!(self, clock, fetcher, cursor, assemblies);
         self.fetcher.flags.next = self.flags.val();
         self.fetcher.setting.next = self.setting.val();
         Source::<ReadRequest>::link(&mut self.request, &mut self.fetcher.request);
@@ -89,8 +91,9 @@ impl Logic for Submissions {
         }
         self.assemblies.read_address.next = self.direct.val().queue;
         self.assembly.next.lanes = self.assemblies.read_data.val().lanes | self.lanes.val();
-        self.assembly.next.spoiled =
-            self.assemblies.read_data.val().spoiled || !self.fetcher.direct_allowed.val();
+        self.assembly.next.spoiled = self.assemblies.read_data.val().spoiled
+            || !self.fetcher.direct_allowed.val()
+            || self.direct.val().damaged;
         self.whole.next = self.direct.val().valid && self.assembly.val().lanes.all();
         self.assemblies.write.next = self.direct.val().valid || self.setting.val().valid;
         self.assemblies.write_address.next = self.direct.val().queue;
@@ -129,38 +132,26 @@ impl Logic for Submissions {
         for i in 0..2 {
             self.halves[i].clock.next = self.clock.val();
             self.halves[i].write.next = self.lanes.val().get_bits::<8>(8 * i);
-            self.halves[i].write_address.next = (self.fetcher.fill.val().queue.get_bits::<11>(0) << 6)
-                | self.fetcher.fill.val().slot.get_bits::<11>(0);
+            self.halves[i].write_address.next = (self.fetcher.fill.val().queue.get_bits::<12>(0) << 7)
+                | self.fetcher.fill.val().slot.get_bits::<12>(0);
             self.halves[i].write_data.next = self.word.val();
             self.halves[i].read_clock.next = self.clock.val();
             self.halves[i].read.next = self.read.val().valid;
-            self.halves[i].read_address.next = (self.read.val().queue.get_bits::<11>(0) << 6)
-                | (self.oldest.read_data.val().get_bits::<11>(0) & 63);
+            self.halves[i].read_address.next =
+                (self.read.val().queue.get_bits::<12>(0) << 7) | self.cursor.next_id.val().get_bits::<12>(0);
         }
         self.descriptor.next = self.halves[0].read_data.val().into();
         self.trailer.next = self.halves[1].read_data.val();
 
-        if self.read.val().valid {
-            self.read_queue.d.next = self.read.val().queue;
-            self.read_id.d.next = self.oldest.read_data.val();
-        }
-        self.id.next = self.read_id.q.val();
-        self.oldest.read_address.next = self.read.val().queue;
-        self.oldest.write.next = self.consume.val() || self.opened.q.val().valid;
-        self.oldest.write_address.next = self.read_queue.q.val();
-        self.oldest.write_data.next = self.read_id.q.val() + 1;
-        if !self.consume.val() {
-            self.oldest.write_address.next = self.opened.q.val().queue;
-            self.oldest.write_data.next = 0.into();
-            self.opened.d.next.valid = false;
-        }
-        for i in 0..MAX_QUEUES {
-            if self.flags.val().opening.get_bit(i) {
-                self.opened.d.next.valid = true;
-                self.opened.d.next.queue = i.to_bits::<5>();
-            }
-        }
-        self.fetcher.consumed.next.valid = self.consume.val();
-        self.fetcher.consumed.next.queue = self.read_queue.q.val();
+        self.cursor.opening.next = self.flags.val().opening;
+        self.cursor.read.next = self.read.val();
+        self.cursor.begins.next = self.begins.val();
+        self.cursor.ends.next = self.ends.val();
+        Sink::<OperationId>::link(&mut self.rewind, &mut self.cursor.rewind);
+        self.current.next = self.cursor.current.val();
+        self.repeating.next = self.cursor.repeating.val();
+        self.fetcher.consumed.next.valid = self.begins.val();
+        self.fetcher.consumed.next.queue = self.cursor.current.val().queue;
+        self.fetcher.freed.next = self.retired.val();
     }
 }

@@ -1,19 +1,23 @@
-//! Microseconds, for time-outs.
+//! The pulses that time-outs and signs of life go by.
 
+use super::types::Ticks;
 use crate::prim::*;
 
+/// The longest time between two `life` pulses.
+const LIFE_US: u64 = 26;
+
+/// Time stands still while `paused` is high. `life` comes as soon as it falls, because packets may have been lost.
 #[derive(LogicBlock, Default)]
 pub struct Timebase {
     pub clock: Signal<In, Domain>,
     pub timeout_us: Signal<In, Bits<15>>,
     pub paused: Signal<In, Bit>,
-    pub now_us: Signal<Out, Bits<16>>,
-    /// One cycle, eight times in a time-out.
-    pub progress_due: Signal<Out, Bit>,
+    pub ticks: Signal<Out, Ticks>,
     cycles: Reg<Bits<8>>,
-    microseconds: Reg<Bits<16>>,
-    since_progress_us: Reg<Bits<12>>,
-    due: Reg<Bit>,
+    since_life_us: Reg<Bits<5>>,
+    since_eighth_us: Reg<Bits<12>>,
+    was_paused: Reg<Bit>,
+    due: Reg<Ticks>,
     tag: Tag<Self>,
     _last_cycle: u64,
 }
@@ -21,27 +25,33 @@ pub struct Timebase {
 impl Timebase {
     pub fn new(core_mhz: f64) -> Self {
         let last_cycle = core_mhz.round() as u64 - 1;
-        Self { tag: Tag::with(&[("_last_cycle", last_cycle)]), _last_cycle: last_cycle, ..Self::default() }
+        let tag = Tag::with(&[("_last_cycle", last_cycle), ("LIFE_US", LIFE_US)]);
+        Self { tag, _last_cycle: last_cycle, ..Self::default() }
     }
 }
 
 impl Logic for Timebase {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, cycles, microseconds, since_progress_us, due);
-        self.now_us.next = self.microseconds.q.val();
-        self.progress_due.next = self.due.q.val();
-        self.due.d.next = false;
+        dff_setup!(self, clock, cycles, since_life_us, since_eighth_us, was_paused, due);
+        self.ticks.next = self.due.q.val();
+        self.was_paused.d.next = self.paused.val();
+        self.due.d.next.life = self.was_paused.q.val() && !self.paused.val();
+        self.due.d.next.eighth = false;
         self.cycles.d.next = self.cycles.q.val() + 1;
         if self.paused.val() {
             self.cycles.d.next = 0.into();
         } else if self.cycles.q.val() == self._last_cycle {
             self.cycles.d.next = 0.into();
-            self.microseconds.d.next = self.microseconds.q.val() + 1;
-            self.since_progress_us.d.next = self.since_progress_us.q.val() + 1;
-            if self.since_progress_us.q.val() >= self.timeout_us.val().get_bits::<12>(3) {
-                self.since_progress_us.d.next = 0.into();
-                self.due.d.next = true;
+            self.since_life_us.d.next = self.since_life_us.q.val() + 1;
+            self.since_eighth_us.d.next = self.since_eighth_us.q.val() + 1;
+            if self.since_eighth_us.q.val() >= self.timeout_us.val().get_bits::<12>(3) {
+                self.since_eighth_us.d.next = 0.into();
+                self.due.d.next.eighth = true;
+            }
+            if self.due.d.val().eighth || self.since_life_us.q.val() == LIFE_US - 1 {
+                self.since_life_us.d.next = 0.into();
+                self.due.d.next.life = true;
             }
         }
     }

@@ -2,7 +2,6 @@
 
 use toroid_spec::config::Config;
 use toroid_spec::network::{CLASSES, REQUEST, RESPONSE};
-use toroid_spec::rdma::op;
 
 use super::control::{Doorbells, RdmaControl, RdmaReport};
 use super::drain::Drain;
@@ -47,10 +46,10 @@ pub struct Rdma {
     /// Of the sending and the receiving translator.
     pub asking: [Signal<Out, Asking>; 2],
     pub help: [Signal<In, Help>; 2],
-    /// A bit for each class that may not start a packet. Time-outs stand still meanwhile.
+    /// A bit for each class that may not start a packet. Time-outs stand still meanwhile, and afterwards all
+    /// unanswered operations are sent again.
     pub held: Signal<In, Bits<CLASSES>>,
-    /// For one cycle, eight times in a time-out.
-    pub tick: Signal<Out, Bit>,
+    pub ticks: Signal<Out, Ticks>,
     /// The ports of each class's other engine. They pass through here so that a block holds all of RDMA's paths.
     pub from_guest: [Sink<Flit>; CLASSES],
     pub to_guest: [Source<Flit>; CLASSES],
@@ -67,7 +66,6 @@ pub struct Rdma {
     arrival_owner: Flop<Bits<8>>,
     /// The local queue that the arriving packet names.
     arrival_queue: Signal<Local, QueueId>,
-    answered: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
 
@@ -80,7 +78,7 @@ impl Rdma {
                 .collect(),
             transmit: Transmit::new(config),
             reception: Reception::new(config),
-            operations: OperationTable::new(config.queues),
+            operations: OperationTable::new(config.queues, config.max_nodes),
             retirer: Retirer::new(config.queues),
             ring_writer: RingWriter::new(config.queues),
             timebase: Timebase::new(config.core_mhz),
@@ -97,7 +95,7 @@ impl Logic for Rdma {
         clock!(self, clock, reported, transmit_owner, arrival_owner);
         self.timebase.timeout_us.next = self.control.val().timeout_us;
         self.timebase.paused.next = self.held.val().any();
-        self.tick.next = self.timebase.progress_due.val();
+        self.ticks.next = self.timebase.ticks.val();
         self.asking[0].next = self.transmit.asking.val();
         self.asking[1].next = self.reception.asking.val();
         self.transmit.help.next = self.help[0].val();
@@ -146,7 +144,7 @@ impl Logic for Rdma {
         self.transmit.control.next = self.control.val();
         self.transmit.doorbells.next = self.doorbells.val();
         self.transmit.windows.next = self.retirer.windows.val();
-        self.transmit.progress_due.next = self.timebase.progress_due.val();
+        self.transmit.progress_due.next = self.timebase.ticks.val().life;
         self.transmit.owner.next = self.transmit_owner.q.val();
 
         self.reception.control.next = self.control.val();
@@ -156,30 +154,30 @@ impl Logic for Rdma {
         Source::<WriteBeat>::link(&mut self.write[0], &mut self.reception.write);
         Sink::<Bit>::link(&mut self.write_done[0], &mut self.reception.write_done);
 
-        self.operations.now_us.next = self.timebase.now_us.val();
+        self.operations.corner.next = self.control.val().place.corner;
         self.operations.issued.next = self.transmit.issued.val();
         self.operations.head.next = self.reception.arrival.val().head;
-        self.operations.timed_out.next = self.reception.arrival.val().is_timeout;
+        self.operations.is_expiry.next = self.reception.arrival.val().is_expiry;
         self.operations.inspect.next = self.retirer.inspect.val();
+        self.operations.recall.next = self.transmit.recall.val();
+        self.transmit.recalled.next = self.operations.recalled.val();
         Source::<Bit>::join(&mut self.reception.answered, &mut self.operations.answered);
         Source::<Finish>::join(&mut self.reception.finish, &mut self.operations.finish);
-        self.answered.next = self.reception.answered.valid.val() && self.operations.answered.ready.val();
 
         self.retirer.flags.next = self.control.val().flags;
-        self.retirer.now_us.next = self.timebase.now_us.val();
-        self.retirer.timeout_us.next = self.control.val().timeout_us;
+        self.retirer.ticks.next = self.timebase.ticks.val();
+        self.retirer.rerouting.next = self.held.val().get_bit(REQUEST);
         self.retirer.completions_released.next = self.doorbells.val().completions_released;
-        self.retirer.started.next.valid =
-            self.transmit.issued.val().valid && self.transmit.issued.val().first;
-        self.retirer.started.next.queue = self.transmit.issued.val().queue;
-        self.retirer.sent.next = self.transmit.sent.val();
+        self.retirer.give_up.next = self.doorbells.val().give_up;
+        self.retirer.serving.next = self.transmit.serving.val();
+        self.retirer.issued.next = self.transmit.issued.val();
         self.retirer.asked_data.next = self.transmit.asked_data.val();
-        self.retirer.got_data.next.valid = self.answered.val()
-            && (self.reception.arrival.val().head.op == op::DATA
-                || self.reception.arrival.val().head.op == op::VALUE);
-        self.retirer.got_data.next.queue = self.reception.arrival.val().head.queue;
+        self.retirer.departure.next = self.transmit.departure.val();
+        self.retirer.answer.next = self.operations.answer.val();
         self.retirer.standing.next = self.operations.standing.val();
-        Source::<OperationId>::join(&mut self.retirer.expired, &mut self.reception.expired);
+        self.transmit.retired.next = self.retirer.retired.val();
+        Source::<OperationId>::join(&mut self.retirer.rewind, &mut self.transmit.rewind);
+        Source::<Expiry>::join(&mut self.retirer.expired, &mut self.reception.expired);
 
         self.ring_writer.enabled.next = self.control.val().flags.enabled;
         self.ring_writer.interrupts_enabled.next = self.control.val().interrupts_enabled;
@@ -203,7 +201,8 @@ impl Logic for Rdma {
         self.reported.d.next.responses = self.reception.responses.val();
         self.reported.d.next.arrivals = self.reception.arrivals.val();
         self.reported.d.next.refused = self.reception.refused.val();
-        self.reported.d.next.timed_out = self.answered.val() && self.reception.arrival.val().is_timeout;
+        self.reported.d.next.timed_out = self.retirer.timed_out.val();
+        self.reported.d.next.repeated = self.operations.repeats.val();
         self.report.next = self.reported.q.val();
     }
 }

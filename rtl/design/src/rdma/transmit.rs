@@ -5,7 +5,8 @@ use toroid_spec::rdma::status;
 
 use super::control::{Doorbells, RdmaControl, Traffic};
 use super::drain::Drain;
-use super::packetiser::Packetiser;
+use super::operation_table::Recalled;
+use super::packetiser::{Departure, Packetiser};
 use super::sender::Sender;
 use super::sequencer::{Sequencer, Windows};
 use super::submissions::Submissions;
@@ -29,7 +30,13 @@ pub struct Transmit {
     pub owner: Signal<In, Bits<8>>,
     pub issued: Signal<Out, Issued>,
     pub asked_data: Signal<Out, QueueEvent>,
-    pub sent: Signal<Out, QueueEvent>,
+    pub departure: Signal<Out, Departure>,
+    /// The queue whose packet is being made, and its operation.
+    pub serving: Signal<Out, QueueSet>,
+    pub recall: Signal<Out, OperationId>,
+    pub recalled: Signal<In, Recalled>,
+    pub rewind: Sink<OperationId>,
+    pub retired: Signal<In, QueueEvent>,
     pub read_request: [Source<ReadRequest>; 3],
     pub read_data: [Sink<ReadBeat>; 3],
     pub inject: Source<Flit>,
@@ -72,7 +79,11 @@ impl Logic for Transmit {
         Sink::<ReadBeat>::link(&mut self.read_data[0], &mut self.submissions.data);
 
         self.submissions.read.next = self.sequencer.read.val();
-        self.submissions.consume.next = self.sequencer.consume.val();
+        self.submissions.begins.next = self.sequencer.begins.val();
+        self.submissions.ends.next = self.sequencer.ends.val();
+        self.submissions.retired.next = self.retired.val();
+        Sink::<OperationId>::link(&mut self.rewind, &mut self.submissions.rewind);
+        self.recall.next = self.submissions.current.val();
         self.busy_queues.next = self.submissions.busy.val();
 
         self.sequencer.place.next = self.control.val().place;
@@ -80,7 +91,10 @@ impl Logic for Transmit {
         self.sequencer.windows.next = self.windows.val();
         self.sequencer.progress_due.next = self.progress_due.val();
         self.sequencer.available.next = self.submissions.available.val();
-        self.sequencer.id.next = self.submissions.id.val();
+        self.sequencer.repeating.next = self.submissions.repeating.val();
+        self.sequencer.id.next = self.submissions.current.val().id;
+        self.sequencer.recalled.next = self.recalled.val();
+        self.serving.next = self.sequencer.serving.val();
         self.sequencer.descriptor.next = self.submissions.descriptor.val();
         self.sequencer.trailer.next = self.submissions.trailer.val();
         self.sequencer.owner.next = self.owner.val();
@@ -103,8 +117,7 @@ impl Logic for Transmit {
         Source::<Outgoing>::join(&mut self.sender.packet, &mut self.packetiser.packet);
         Source::<Word>::join(&mut self.sender.inline, &mut self.packetiser.inline);
         Source::<Flit>::link(&mut self.inject, &mut self.packetiser.inject);
-        self.sent.next.valid = self.packetiser.departure.val().valid && self.packetiser.departure.val().last;
-        self.sent.next.queue = self.packetiser.departure.val().queue;
+        self.departure.next = self.packetiser.departure.val();
 
         self.drain.enters.next = self.issued.val().valid;
         self.drain.leaves.next = self.packetiser.departure.val().valid;

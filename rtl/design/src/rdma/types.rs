@@ -1,6 +1,6 @@
 //! What the RDMA blocks hand each other.
 
-use toroid_spec::rdma::MAX_QUEUES;
+use toroid_spec::rdma::{HELD_DESCRIPTORS, MAX_QUEUES};
 
 use crate::network::{Node, Route, Word};
 use crate::prim::*;
@@ -11,6 +11,10 @@ pub type QueueId = Bits<5>;
 /// One bit for each queue.
 pub type QueueSet = Bits<MAX_QUEUES>;
 pub type Status = Bits<8>;
+/// An operation's place among the descriptors that the card holds for its queue.
+pub type Id = Bits<{ clog2(HELD_DESCRIPTORS) }>;
+/// An operation's number in its stream, or a packet's `sequence`.
+pub type Number = Bits<16>;
 /// Tells a queue from earlier ones of the same number: the event rings that had been set when its own was.
 pub type Opening = Bits<12>;
 
@@ -54,6 +58,23 @@ bundle! {
         /// One bit for each 4 bytes.
         pub lanes: Bits<8>,
         pub data: Word,
+        /// `data` cannot be trusted.
+        pub damaged: Bit,
+    }
+
+    /// Software has found that a node's answers cannot reach a queue. It is valid for one cycle.
+    pub struct GiveUp {
+        pub valid: Bit,
+        pub queue: QueueId,
+        pub node: Node,
+    }
+
+    /// Pulses of one cycle, which stand still while the routes change.
+    pub struct Ticks {
+        /// It is time to show life, or to ask for a sign of it.
+        pub life: Bit,
+        /// An eighth of a time-out has passed. `life` comes with it.
+        pub eighth: Bit,
     }
 
     /// This node and its torus.
@@ -86,22 +107,43 @@ bundle! {
     pub struct Issued {
         pub valid: Bit,
         pub first: Bit,
+        /// The operation has been issued before.
+        pub repeat: Bit,
         pub queue: QueueId,
-        pub id: Bits<8>,
+        pub id: Id,
         pub node: Node,
-        pub sequence: Bits<16>,
+        pub sequence: Number,
+        pub restart: Bit,
         pub signal: Bit,
         pub is_get: Bit,
         pub key: Bits<24>,
         pub address: Bits<48>,
-        /// The operation has ended without a packet, with this status.
-        pub ended: Bit,
+        /// No packet is sent. Unless it is a repeat, the operation has ended with this status.
+        pub silent: Bit,
         pub status: Status,
     }
 
     pub struct OperationId {
         pub queue: QueueId,
-        pub id: Bits<8>,
+        pub id: Id,
+    }
+
+    /// An operation that is to end without an answer.
+    pub struct Expiry {
+        pub operation: OperationId,
+        pub node: Node,
+        pub number: Number,
+        pub status: Status,
+    }
+
+    /// A response that has been dealt with, for one cycle.
+    pub struct Answer {
+        pub valid: Bit,
+        pub queue: QueueId,
+        /// It has brought its operation on, and was not ignored.
+        pub taken: Bit,
+        pub brings_data: Bit,
+        pub is_failure: Bit,
     }
 
     /// What a gate makes of an incoming packet.
@@ -111,6 +153,8 @@ bundle! {
         pub status: Status,
         /// Drop the packet and tell nobody.
         pub ignored: Bit,
+        /// Its operation has been carried out before: answer it again, and do nothing else.
+        pub duplicate: Bit,
         /// Where its payload goes, if the head does not say.
         pub key: Bits<24>,
         pub address: Bits<48>,
@@ -122,7 +166,18 @@ bundle! {
         pub queue: QueueId,
         /// The number of the receive buffer.
         pub index: Bits<16>,
-pub opening: Opening,
+        pub opening: Opening,
+    }
+
+    /// Where a request stands in its stream.
+    pub struct StreamPlace {
+        /// It is a request, and has reached its own node.
+        pub valid: Bit,
+        /// Flips each time that the stream begins anew.
+        pub parity: Bit,
+        /// Those of its operation.
+        pub id: Id,
+        pub number: Number,
     }
 
     /// What an incoming packet, or one page of it, has done, on its way to being reported.
@@ -133,14 +188,16 @@ pub opening: Opening,
         pub ends_packet: Bit,
         pub status: Status,
         pub op: Bits<4>,
+        pub first: Bit,
         pub last: Bit,
         pub progress: Bit,
         pub tie: Bit,
         pub source: Node,
         pub destination: Node,
         pub queue: QueueId,
-        pub id: Bits<8>,
-        pub sequence: Bits<16>,
+        pub id: Id,
+        pub sequence: Number,
+        pub place: StreamPlace,
         pub len_bytes: Bits<11>,
         /// The bus address that was written, or that a GET reads.
         pub address: Bits<64>,
@@ -164,7 +221,7 @@ pub opening: Opening,
     pub struct Notice {
         pub queue: QueueId,
         /// Of an event.
-pub opening: Opening,
-pub entry: Completion,
+        pub opening: Opening,
+        pub entry: Completion,
     }
 }

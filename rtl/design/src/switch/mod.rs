@@ -71,7 +71,6 @@ bundle! {
         last: Bit,
         target: Bits<4>,
         birth: Age,
-        epoch: Epoch,
     }
 
     /// The first flit of a queue.

@@ -41,13 +41,20 @@ pub(super) struct FlitQueue {
     /// The same as one bit, or none while the queue is empty.
     wants: Reg<Wants>,
     birth: Flop<Age>,
-    packet_epoch: Flop<Epoch>,
+    last_epoch: Flop<Epoch>,
+    /// The flits before this place were written in an earlier epoch. Some may be behind the front one, and that
+    /// may be one itself. Their epoch's number would not tell, since it can come round while they wait.
+    old_end: Flop<Address>,
+    has_old: Reg<Bit>,
+    front_is_old: Flop<Bit>,
     /// Packets whose last flit is in the queue.
     whole_packets: Reg<Bits<{ ADDRESS_BITS + 1 }>>,
     front_is_whole: Reg<Bit>,
     has_second: Signal<Local, Bit>,
     label: Signal<Local, Label>,
     next_target: Signal<Local, Bits<4>>,
+    epoch_changes: Signal<Local, Bit>,
+    second_is_old: Signal<Local, Bit>,
     expired: Signal<Local, Bit>,
     packet_in: Signal<Local, Bit>,
     packet_out: Signal<Local, Bit>,
@@ -75,7 +82,17 @@ impl Logic for FlitQueue {
     fn update(&mut self) {
         clock!(self, clock, flits, labels);
         dff_setup!(self, clock, tail, second, first, room, valid, is_head, is_last, target, birth);
-        dff_setup!(self, clock, wants, packet_epoch, whole_packets, front_is_whole);
+        dff_setup!(
+            self,
+            clock,
+            wants,
+            last_epoch,
+            old_end,
+            has_old,
+            front_is_old,
+            whole_packets,
+            front_is_whole
+        );
 
         self.flits.write.next = self.write.val();
         self.flits.write_address.next = self.tail.q.val();
@@ -104,7 +121,16 @@ impl Logic for FlitQueue {
             self.next_target.next = self.label.val().target;
         }
         // A packet that old tables have routed could deadlock with packets of the new ones.
-        self.expired.next = self.is_head.q.val() && self.packet_epoch.q.val() != self.epoch.val();
+        self.last_epoch.d.next = self.epoch.val();
+        self.epoch_changes.next = self.last_epoch.q.val() != self.epoch.val();
+        self.second_is_old.next = self.has_old.q.val() && self.second.q.val() != self.old_end.q.val();
+        if self.epoch_changes.val() {
+            self.old_end.d.next = self.tail.q.val();
+            self.second_is_old.next = self.has_second.val();
+        }
+        self.has_old.d.next = self.second_is_old.val();
+        self.front_is_old.d.next = self.front_is_old.q.val() || self.epoch_changes.val();
+        self.expired.next = self.is_head.q.val() && (self.front_is_old.q.val() || self.epoch_changes.val());
 
         if self.pop.val() || !self.valid.q.val() {
             self.valid.d.next = self.has_second.val() || self.write.val();
@@ -113,13 +139,13 @@ impl Logic for FlitQueue {
                 << self.next_target.val();
             if self.has_second.val() || self.write.val() {
                 self.first.d.next = self.second.q.val();
+                self.front_is_old.d.next = self.second_is_old.val();
                 self.second.d.next = self.second.q.val() + 1;
                 self.is_head.d.next = self.is_last.q.val();
                 self.is_last.d.next = self.label.val().last;
                 self.target.d.next = self.next_target.val();
                 if self.is_last.q.val() {
                     self.birth.d.next = self.label.val().birth;
-                    self.packet_epoch.d.next = self.label.val().epoch;
                 }
             }
         } else if self.expired.val() {

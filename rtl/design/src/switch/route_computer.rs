@@ -148,7 +148,6 @@ impl Logic for RouteComputer {
 
         self.label.next.last = self.flit.val().last;
         self.label.next.birth = self.birth.val();
-        self.label.next.epoch = self.epoch.val();
         self.label.next.target = self.step.val().target;
         self.undeliverable.next =
             self.is_head.val() && self.step.val().target == EJECT.to_bits::<4>() && !self.step.val().here;

@@ -20,6 +20,12 @@ pub(super) struct HardwareGroup {
     /// The rounds that have ended.
     ended: u64,
     under_way: bool,
+    /// Each member but the root, with its parent.
+    branches: Vec<(Node, Node)>,
+    /// The last look at the card that has been acted on.
+    looked_ps: u64,
+    /// Why no round can end any more, if the library has found that and the card has not.
+    failure: Option<Status>,
 }
 
 /// So that members with different lists, which have different trees, do not hear each other.
@@ -57,7 +63,21 @@ impl HardwareGroup {
         };
         shared.write(groups::GROUP_WRITE, setting);
         shared.open_groups.set(shared.open_groups.get() | 1 << number);
-        let opened = Self { shared, number: group, results, ended: 0, under_way: false };
+        let branches = members
+            .iter()
+            .zip(&tree.parents)
+            .filter_map(|(&member, &parent)| Some((member, members[parent?])));
+        let (branches, looked_ps) = (branches.collect(), shared.lookout.looked_ps());
+        let opened = Self {
+            shared,
+            number: group,
+            results,
+            ended: 0,
+            under_way: false,
+            branches,
+            looked_ps,
+            failure: None,
+        };
         opened.shared.poll(card::STATE, |_| true)?;
         Ok(opened)
     }
@@ -69,30 +89,60 @@ impl HardwareGroup {
             "group {} is in a barrier that has not been polled to its end",
             self.number
         );
-        require!(!self.shared.closed.get(), "the card has been closed");
+        self.under_way = true;
+        if self.failure.is_some() || self.shared.is_lost() {
+            return Ok(());
+        }
+        self.shared.lookout.note_news();
         let (device, page) = (&self.shared.device, area::GROUP_PAGES + self.number * GROUP_PAGE_BYTES);
-        device.write(self.results + VECTOR_BYTES as u64, &[0; RESULT_BYTES]);
         for (offset, word) in (page + group_page::OPERAND..).step_by(8).zip(bytes.chunks(8)) {
             device.store(offset, word);
         }
         device
             .store(page + group_page::START, &Call { words: bytes.len() as u64 / 8, ..call }.to_bytes::<8>());
-        self.under_way = true;
         Ok(())
     }
 
-    pub fn poll(&mut self, bytes: &mut [u8]) -> Option<Result<(), Error>> {
+    /// The round's status, if the card has written it.
+    fn take_result(&self, bytes: &mut [u8]) -> Option<Status> {
         // `done` is in the last byte, which the card writes last.
         let (device, at, mut entry) =
             (&self.shared.device, self.results + VECTOR_BYTES as u64, [0; RESULT_BYTES]);
         device.read(at + RESULT_BYTES as u64 - 1, &mut entry[RESULT_BYTES - 1..]);
-        (self.under_way && GroupResult::from_bytes(&entry).done).then(|| {
+        GroupResult::from_bytes(&entry).done.then(|| {
             device.read(at, &mut entry);
             device.read(if bytes.len() > 8 { self.results } else { at }, bytes);
-            let (id, status) = (self.ended, Status(GroupResult::from_bytes(&entry).status));
-            (self.ended, self.under_way) = (id + 1, false);
-            if status == Status::OK { Ok(()) } else { Err(Error::Failed { id, status }) }
+            device.write(at, &[0; RESULT_BYTES]);
+            self.shared.lookout.note_news();
+            Status(GroupResult::from_bytes(&entry).status)
         })
+    }
+
+    /// A dead card cannot pass its failure along the tree, so each member finds it in the list of faults.
+    fn look_out(&mut self) -> Option<Status> {
+        self.shared.look_out();
+        let looked_ps = self.shared.lookout.looked_ps();
+        if std::mem::replace(&mut self.looked_ps, looked_ps) == looked_ps && !self.shared.is_lost() {
+            return None;
+        }
+        self.shared.lost_touch(|known| {
+            let statuses =
+                self.branches.iter().filter_map(|&(member, parent)| known.card_status(member, parent));
+            statuses.min_by_key(|&status| status != Status::REMOTE_DOWN)
+        })
+    }
+
+    pub fn poll(&mut self, bytes: &mut [u8]) -> Option<Result<(), Error>> {
+        if !self.under_way {
+            return None;
+        }
+        let status = self.failure.or_else(|| self.take_result(bytes)).or_else(|| {
+            self.failure = Some(self.look_out()?);
+            self.take_result(bytes).or(self.failure)
+        })?;
+        let id = self.ended;
+        (self.ended, self.under_way) = (id + 1, false);
+        Some(if status == Status::OK { Ok(()) } else { Err(Error::Failed { id, status }) })
     }
 
     pub fn round(&mut self, call: Call, bytes: &mut [u8]) -> Result<(), Error> {

@@ -11,6 +11,7 @@ mod plan;
 mod site;
 mod sum;
 mod transfer;
+mod vigil;
 mod world;
 
 pub use array::{Array, Partition};

@@ -3,6 +3,7 @@
 use toroid_spec::collective::GROUPS;
 
 use super::World;
+use super::vigil::Vigil;
 use crate::{Error, Group, Memory, Reduction};
 
 /// The order of the additions is fixed, so all ranks and all runs get the same bits.
@@ -54,18 +55,21 @@ impl<'w> Sum<'w> {
             let others =
                 ranks.iter().filter(|&&rank| rank > me).chain(ranks.iter().filter(|&&rank| rank < me));
             others.for_each(|&to| _ = site.send(to, tag, value.to_le_bytes().into(), 1, Memory::Host));
-            let number = |from: usize| loop {
-                match site.receive(from, tag) {
-                    Some(bytes) => {
-                        return f64::from_le_bytes(bytes.try_into().expect("a number has 8 bytes"));
+            let number = |from: usize| {
+                let mut vigil = Vigil::new(self.world, from, None);
+                loop {
+                    match site.receive(from, tag) {
+                        Some(bytes) => {
+                            return Ok(f64::from_le_bytes(bytes.try_into().expect("a number has 8 bytes")));
+                        }
+                        None => vigil.pause(format_args!("the number of rank {from}"))?,
                     }
-                    None => self
-                        .world
-                        .card()
-                        .wait(site.next_arrival_ps(), format_args!("the number of rank {from}")),
                 }
             };
-            value = ranks.iter().map(|&from| if from == me { value } else { number(from) }).sum();
+            value = ranks
+                .iter()
+                .map(|&from| if from == me { Ok(value) } else { number(from) })
+                .sum::<Result<_, _>>()?;
         }
         Ok(value)
     }

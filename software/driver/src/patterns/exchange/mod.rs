@@ -2,6 +2,7 @@
 
 mod run;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::plan::{Piece, Plan, Way};
@@ -39,7 +40,7 @@ pub struct Exchange<'w> {
     plan: Plan,
     /// For direct and for packed pieces: what each queue sends, and that as chains if there are any.
     operations: [[Vec<Operation>; 2]; 2],
-    chains: [Vec<Chain>; 2],
+    chains: RefCell<[Vec<Chain>; 2]>,
     /// Each piece for this rank, with its sender and its place in that rank's plan.
     incoming: Vec<(usize, usize, Piece)>,
     /// With their offsets in the staging buffer as their sources.
@@ -74,7 +75,7 @@ impl<'w> Exchange<'w> {
         transfers: &[Transfer],
     ) -> Result<Self, Error> {
         let mut exchange = Self::posted(world, source, target, transfers)?;
-        for (chains, operations) in exchange.chains.iter_mut().zip(&exchange.operations) {
+        for (chains, operations) in exchange.chains.get_mut().iter_mut().zip(&exchange.operations) {
             let used = operations.iter().filter(|operations| !operations.is_empty());
             *chains = used.map(|operations| world.card().chain(operations)).collect::<Result<_, _>>()?;
         }

@@ -1,6 +1,7 @@
 //! One run of an exchange.
 
 use super::*;
+use crate::patterns::vigil::Vigil;
 use crate::{Completion, Status};
 
 impl Exchange<'_> {
@@ -11,18 +12,27 @@ impl Exchange<'_> {
         Ok(u32::from_le_bytes(count).wrapping_sub(run as u32) < 1 << 31)
     }
 
-    /// Waits for news, and keeps the queues moving, so that they repeat what a fault has interrupted.
-    fn pause(&self, reason: std::fmt::Arguments) -> Result<(), Error> {
-        for queue in self.world.queues.borrow_mut().iter_mut() {
-            if let Some(Completion { id, status, .. }) =
-                std::iter::from_fn(|| queue.poll()).find(|end| end.status != Status::OK)
-            {
-                return Err(Error::Failed { id, status });
+    /// Waits until `rank` has done its part. Fails if it is dead, or if this rank's own transfers have failed, for
+    /// which it may be waiting in turn.
+    fn await_rank(
+        &self,
+        rank: usize,
+        region: Option<Remote>,
+        reason: std::fmt::Arguments,
+        is_done: impl Fn() -> Result<bool, Error>,
+    ) -> Result<(), Error> {
+        let mut vigil = Vigil::new(self.world, rank, region);
+        while !is_done()? {
+            self.chains.borrow_mut().iter_mut().flatten().try_for_each(Chain::check)?;
+            for queue in self.world.queues.borrow_mut().iter_mut() {
+                if let Some(Completion { id, status, .. }) =
+                    std::iter::from_fn(|| queue.poll()).find(|end| end.status != Status::OK)
+                {
+                    return Err(Error::Failed { id, status });
+                }
             }
+            vigil.pause(reason)?;
         }
-        // A rank that has had its last run may have dropped its flags already.
-        while self.world.releases.borrow_mut().poll().is_some() {}
-        self.world.card().wait(self.world.site.next_arrival_ps(), reason);
         Ok(())
     }
 
@@ -95,12 +105,16 @@ impl Exchange<'_> {
         }
         self.world.traffic.set(traffic);
         for (to, _) in flagged {
-            while !self.has_flag(to, RELEASED, false, self.started)? {
-                self.pause(format_args!("rank {to} to release exchange {}", self.id))?;
-            }
+            let is_released = || self.has_flag(to, RELEASED, false, self.started);
+            self.await_rank(
+                to,
+                Some(self.inlets[to].flags),
+                format_args!("rank {to} to release exchange {}", self.id),
+                is_released,
+            )?;
         }
         let (chains, operations) =
-            (&mut self.chains[usize::from(packed)], &self.operations[usize::from(packed)]);
+            (&mut self.chains.get_mut()[usize::from(packed)], &self.operations[usize::from(packed)]);
         chains.iter_mut().try_for_each(Chain::start)?;
         for (queue, operations) in
             self.world.queues.borrow_mut().iter_mut().zip(operations).filter(|_| chains.is_empty())
@@ -123,9 +137,9 @@ impl Exchange<'_> {
                     Ok(data.map(|data| transfer.scatter(&data, target)).transpose()?.is_some())
                 }
             };
-            while !has_arrived()? {
-                self.pause(format_args!("rank {from} in exchange {}", self.id))?;
-            }
+            // A rank may end while what it has sent on the second network is still on its way.
+            let flags = (way != Way::Second).then_some(self.inlets[from].flags);
+            self.await_rank(from, flags, format_args!("rank {from} in exchange {}", self.id), has_arrived)?;
         }
         for unpack in &self.unpacks {
             unpack.scatter(&unpack.gather(&self.staging[TARGET])?, &self.target)?;
@@ -141,8 +155,11 @@ impl Exchange<'_> {
         if std::mem::replace(&mut self.finished, self.started) == self.started {
             return Ok(());
         }
-        self.chains.iter_mut().flatten().try_for_each(Chain::wait)?;
+        // A start that has failed may have left some chains idle.
+        let chains = self.chains.get_mut().iter_mut().flatten().filter(|chain| chain.is_started());
+        let ends: Vec<_> = chains.map(Chain::wait).collect();
         self.world.queues.borrow_mut().iter_mut().try_for_each(|queue| queue.finish())?;
+        ends.into_iter().collect::<Result<(), _>>()?;
         while self.world.card().now_ps() < self.sent_ps {
             self.world.card().wait(self.sent_ps, format_args!("the second network"));
         }

@@ -1,0 +1,220 @@
+//! How far each stream has come, and so what a request is: new, a duplicate, or out of order.
+//!
+//! A stream is the requests of one remote queue to this node. It takes operations in the order of their numbers.
+//! After a refusal it is shut until the source restarts it, so one status and one atomic operation's old value are
+//! all that it must keep to answer any operation a second time.
+
+use toroid_spec::rdma::{WINDOW, op, status};
+
+use super::late_failures::{LateFailure, Spoilt};
+use super::receiver::GateControl;
+use super::stream_index::{STREAM_BITS, StreamId};
+use super::types::*;
+use crate::prim::*;
+
+bundle! {
+    /// The operation whose further packets are expected.
+    struct Tracker {
+        active: Bit,
+        /// It is the newest, and writes. The other kind is a GET, perhaps a repeated one.
+        writes: Bit,
+        id: Id,
+        number: Number,
+        sequence: Number,
+    }
+
+    struct Stream {
+        /// It has been started since this FPGA was configured.
+        known: Bit,
+        parity: Bit,
+        /// The operation that last restarted it, and the one that is to come.
+        origin: Number,
+        expected: Number,
+        /// The newest operation has not reached its last packet; or it was refused, with this status.
+        partial: Bit,
+        shut: Bit,
+        status: Status,
+        tracker: Tracker,
+    }
+
+    /// What a request is to its stream.
+    pub struct Relation {
+        /// Nothing is known yet: a repeat takes a second look.
+        pub waits: Bit,
+        /// It restarts the stream.
+        pub begins: Bit,
+        /// It opens the next operation.
+        pub fresh: Bit,
+        /// It belongs to the newest operation, and decides how that ends.
+        pub owns: Bit,
+        /// It is to be carried out. So is a GET that is repeated.
+        pub executes: Bit,
+        /// If not: its operation has succeeded before; or else this is its answer.
+        pub duplicate: Bit,
+        pub status: Status,
+    }
+}
+
+/// `relation` follows `head` by one cycle. `place` and `spoilt` are valid after the verdict.
+#[derive(LogicBlock, Default)]
+pub struct StreamHistory {
+    pub clock: Signal<In, Domain>,
+    pub head: Signal<In, Head>,
+    pub stream: Signal<In, StreamId>,
+    /// With `relation`: the request has a stream at this node.
+    pub has_stream: Signal<In, Bit>,
+    pub control: Signal<In, GateControl>,
+    pub late_failure: Signal<In, LateFailure>,
+    pub relation: Signal<Out, Relation>,
+    pub place: Signal<Out, StreamPlace>,
+    /// A write of the stream has failed after its verdict.
+    pub spoilt: Signal<Out, Bit>,
+    /// The answer to the stream's last atomic operation.
+    pub old_value: Signal<Out, Bits<64>>,
+    streams: Ram<Stream, STREAM_BITS>,
+    old_values: Ram<Bits<64>, STREAM_BITS>,
+    failures: Ram<Spoilt, STREAM_BITS>,
+    /// The three flags below describe this packet.
+    examined: Reg<Bit>,
+    is_origin: Flop<Bit>,
+    is_newest: Flop<Bit>,
+    is_earlier: Flop<Bit>,
+    /// The stream as the verdict leaves it.
+    updated: Flop<Stream>,
+    owns: Flop<Bit>,
+    is_spoilt: Flop<Bit>,
+    found: Signal<Local, Stream>,
+    /// How far the packet's operation lies before the newest.
+    behind: Signal<Local, Number>,
+    blocked: Signal<Local, Bit>,
+    /// It is a first packet that has been here before, and whether of the newest operation.
+    seen: Signal<Local, Bit>,
+    again: Signal<Local, Bit>,
+    tracked: Signal<Local, Bit>,
+    is_get: Signal<Local, Bit>,
+    tag: Tag<Self>,
+}
+
+impl StreamHistory {
+    pub fn new(streams: usize) -> Self {
+        Self {
+            streams: Ram::zeroed(streams),
+            old_values: Ram::new(streams),
+            failures: Ram::zeroed(streams),
+            tag: Tag::with(named![WINDOW]),
+            ..Self::default()
+        }
+    }
+}
+
+impl Logic for StreamHistory {
+    #[hdl_gen]
+    fn update(&mut self) {
+        dff_setup!(self, clock, examined, is_origin, is_newest, is_earlier, updated, owns, is_spoilt);
+        clock!(self, clock, streams, old_values, failures);
+        self.streams.read.next = true;
+        self.streams.read_address.next = self.stream.val();
+        self.old_values.read.next = true;
+        self.old_values.read_address.next = self.stream.val();
+        self.old_value.next = self.old_values.read_data.val();
+        self.failures.read.next = true;
+        self.failures.read_address.next = self.stream.val();
+        self.failures.write.next = self.late_failure.val().valid;
+        self.failures.write_address.next = self.late_failure.val().stream;
+        self.failures.write_data.next = self.late_failure.val().spoilt;
+        self.found.next = self.streams.read_data.val();
+        self.is_get.next = self.head.val().op == op::GET;
+
+        // Only a repeat needs this arithmetic, so only a repeat waits for it.
+        self.behind.next = self.found.val().expected + !self.head.val().sequence;
+        self.is_origin.d.next = self.found.val().known && self.found.val().origin == self.head.val().sequence;
+        self.is_newest.d.next = self.found.val().known && self.behind.val() == 0;
+        self.is_earlier.d.next = self.found.val().known && self.behind.val() < WINDOW.to_bits();
+        if self.control.val().judges {
+            self.examined.d.next = !self.control.val().accept;
+        }
+        self.relation.next.waits = self.head.val().first && self.head.val().repeat && !self.examined.q.val();
+
+        self.blocked.next = self.found.val().shut
+            || (self.failures.read_data.val().valid
+                && self.failures.read_data.val().parity == self.found.val().parity);
+        self.relation.next.begins =
+            self.head.val().restart && !(self.head.val().repeat && self.is_origin.q.val());
+        self.relation.next.fresh = self.relation.val().begins
+            || (self.head.val().first
+                && self.found.val().known
+                && self.found.val().expected == self.head.val().sequence
+                && !self.found.val().partial
+                && !self.blocked.val());
+        self.seen.next = self.head.val().first
+            && self.head.val().repeat
+            && !self.relation.val().begins
+            && self.is_earlier.q.val();
+        self.again.next = self.seen.val() && self.is_newest.q.val();
+        self.tracked.next = !self.head.val().first
+            && self.found.val().tracker.active
+            && self.found.val().tracker.number.get_bits::<7>(0) == self.head.val().id
+            && self.found.val().tracker.sequence == self.head.val().sequence;
+        self.relation.next.duplicate =
+            self.seen.val() && !(self.again.val() && (self.found.val().partial || self.found.val().shut));
+        // An operation that was cut short starts again from its first packet.
+        self.relation.next.owns = self.relation.val().fresh
+            || (self.again.val() && self.found.val().partial)
+            || (self.tracked.val() && self.found.val().tracker.writes);
+        self.relation.next.executes = self.relation.val().owns
+            || self.tracked.val()
+            || (self.relation.val().duplicate && self.is_get.val());
+        self.relation.next.status = status::LOST.into();
+        if self.again.val() {
+            self.relation.next.status = self.found.val().status;
+        } else if self.blocked.val() {
+            self.relation.next.status = status::FLUSHED.into();
+        }
+
+        if self.control.val().judges {
+            self.owns.d.next = self.relation.val().owns;
+            self.updated.d.next = self.found.val();
+            self.updated.d.next.tracker.active = self.relation.val().executes;
+            self.updated.d.next.tracker.sequence = self.head.val().sequence + 1;
+            if self.head.val().first {
+                self.updated.d.next.tracker.writes = !self.is_get.val();
+                self.updated.d.next.tracker.id = self.head.val().id;
+                self.updated.d.next.tracker.number = self.head.val().sequence;
+            }
+            if self.relation.val().fresh {
+                self.updated.d.next.expected = self.head.val().sequence + 1;
+            }
+            if self.relation.val().begins {
+                self.updated.d.next.known = true;
+                self.updated.d.next.parity = !self.found.val().parity;
+                self.updated.d.next.origin = self.head.val().sequence;
+            }
+        }
+        self.place.next.valid = self.has_stream.val();
+        self.place.next.parity = self.updated.q.val().parity;
+        self.place.next.id = self.updated.q.val().tracker.id;
+        self.place.next.number = self.updated.q.val().tracker.number;
+        self.is_spoilt.d.next = self.failures.read_data.val().valid
+            && self.failures.read_data.val().parity == self.updated.d.val().parity;
+        self.spoilt.next = self.is_spoilt.q.val() && self.owns.q.val() && self.has_stream.val();
+
+        self.streams.write.next = self.control.val().close && self.has_stream.val();
+        self.streams.write_address.next = self.stream.val();
+        self.streams.write_data.next = self.updated.q.val();
+        self.streams.write_data.next.tracker.active = self.updated.q.val().tracker.active
+            && !self.control.val().refused
+            && !self.control.val().cut
+            && !self.head.val().last;
+        if self.owns.q.val() {
+            self.streams.write_data.next.shut = self.control.val().refused;
+            self.streams.write_data.next.status = self.control.val().status;
+            // A GET changes nothing here, so the next operation need not wait for all of it.
+            self.streams.write_data.next.partial = !self.control.val().refused
+                && !self.is_get.val()
+                && (self.control.val().cut || !self.head.val().last);
+        }
+        self.old_values.write.next = self.streams.write.val() && self.control.val().has_old_value;
+        self.old_values.write_address.next = self.stream.val();
+        self.old_values.write_data.next = self.control.val().old_value;
+    }
+}
