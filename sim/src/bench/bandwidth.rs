@@ -93,6 +93,7 @@ pub fn fanout(setting: &Setting, volume: Volume) -> Result<f64> {
 fn run(setting: &Setting, streams: Vec<Stream>, figures: usize) -> Result<Vec<f64>> {
     let planned = streams.clone();
     let program = move |rank: &Rank| {
+        rank.record_accesses(|access| access.is_write);
         let me = rank.index();
         let mut areas = Vec::new();
         for (stream, seed) in planned.iter().zip(0..) {

@@ -41,6 +41,7 @@ fn median_ns(starts_ps: &[u64], ends_ps: impl Iterator<Item = u64>) -> f64 {
 pub fn measure(setting: &Setting, len_bytes: u64) -> Result<Kernel> {
     let near = setting.first_neighbour()?;
     let program = move |rank: &Rank| {
+        rank.record_accesses(|access| access.is_write);
         let (mut kernel, ports, mut times) =
             (rank.card().kernel()?, rank.exercise_kernel_ports(), Times::default());
         let (small, large) =

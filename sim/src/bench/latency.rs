@@ -98,6 +98,7 @@ fn sample(setting: &Setting, cases: Vec<(Kind, u64)>, samples: usize) -> Result<
         cases.into_iter().map(|(kind, len)| Ok((kind, len, ends(kind)?))).collect::<Result<_>>()?;
     let planned = cases.clone();
     let program = move |rank: &Rank| {
+        rank.record_accesses(|access| access.is_write);
         let (mut areas, mut layouts) = (Vec::new(), Vec::new());
         for &(kind, len, (from, to)) in &planned {
             let memory = if kind == Kind::GpuPut { Memory::Gpu } else { Memory::Host };

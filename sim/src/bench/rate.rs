@@ -14,6 +14,7 @@ const MESSAGE_BYTES: usize = 8;
 pub fn messages_per_us(setting: &Setting, batches: usize) -> Result<f64> {
     let (target, len) = (setting.first_neighbour()?, (batches * BATCH * MESSAGE_BYTES) as u64);
     let program = move |rank: &Rank| {
+        rank.record_accesses(|access| access.is_write);
         let area = Area::new(rank, Memory::Host, len)?;
         let remote = rank.exchange(area.region.remote())[target];
         if rank.index() == 0 {

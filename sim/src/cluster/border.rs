@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::board::{Board, News};
 use super::cabling::Span;
+use super::checker::Letter;
 use super::peers::Peers;
 use crate::cable::{Signal, Wire};
 
@@ -32,6 +33,7 @@ impl Standing {
 struct Parcel {
     standing: Standing,
     news: Vec<News>,
+    letters: Vec<Letter>,
     /// For each wire to the receiving process.
     signals: Vec<Vec<Signal>>,
 }
@@ -39,6 +41,8 @@ struct Parcel {
 /// Each process has a copy of a wire that crosses: one is only filled, and the other only emptied.
 pub struct Border<'a> {
     peers: &'a dyn Peers,
+    /// Each node's process.
+    owners: Vec<usize>,
     /// By process.
     leaving: Vec<Vec<Wire>>,
     arriving: Vec<Vec<Wire>>,
@@ -51,6 +55,7 @@ impl<'a> Border<'a> {
             .collect();
         let mut border = Self {
             peers,
+            owners: owners.clone(),
             leaving: vec![Vec::new(); peers.count()],
             arriving: vec![Vec::new(); peers.count()],
         };
@@ -66,19 +71,23 @@ impl<'a> Border<'a> {
         border
     }
 
-    /// Takes how this process's nodes stand, and returns how all do.
-    pub fn cross(&self, standing: Standing, board: &Board) -> Standing {
+    /// Takes how this process's nodes stand, and returns how all do. Swaps their `letters` for those to them.
+    pub fn cross(&self, standing: Standing, letters: &mut Vec<Letter>, board: &Board) -> Standing {
         if self.peers.count() == 1 {
             return standing;
         }
         let news = board.take_news();
+        let mut by_process: Vec<Vec<Letter>> = (0..self.peers.count()).map(|_| Vec::new()).collect();
+        letters.drain(..).for_each(|letter| by_process[self.owners[letter.0]].push(letter));
         let parcels = self.peers.trade(|process| Parcel {
             standing,
             news: news.clone(),
+            letters: std::mem::take(&mut by_process[process]),
             signals: self.leaving[process].iter().map(Wire::take_all).collect(),
         });
         parcels.into_iter().zip(&self.arriving).fold(standing, |standing, (parcel, wires)| {
             board.hear(parcel.news);
+            letters.extend(parcel.letters);
             wires.iter().zip(parcel.signals).for_each(|(wire, signals)| wire.send_all(signals));
             standing.and(parcel.standing)
         })

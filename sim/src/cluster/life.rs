@@ -49,14 +49,13 @@ impl CardSigns {
         Self { firmware, written: HashMap::new(), stuck_us, kernel_streams: kernel_streams.collect() }
     }
 
-    /// Whether firmware writes a new value to a register in this cycle. It does for each step of a round of fault
-    /// reports: a new level for a neighbour, or a routing entry.
-    pub fn firmware_advances(&mut self, model: &Model) -> bool {
-        let bus = self.firmware.as_ref().filter(|bus| model.is_high(bus.valid) && model.is_high(bus.write));
-        bus.is_some_and(|bus| {
-            let data = model.get(bus.data);
-            self.written.insert(model.get(bus.address), data) != Some(data)
-        })
+    /// The register that firmware gives a new value in this cycle, and that value. It does so for each step of a
+    /// round of fault reports: a new level for a neighbour, or a routing entry.
+    pub fn firmware_change(&mut self, model: &Model) -> Option<(u64, u64)> {
+        let bus =
+            self.firmware.as_ref().filter(|bus| model.is_high(bus.valid) && model.is_high(bus.write))?;
+        let (address, data) = (model.get(bus.address), model.get(bus.data));
+        (self.written.insert(address, data) != Some(data)).then_some((address, data))
     }
 
     /// Whether a link is deaf or lacks an acknowledgement. It will recover or die.

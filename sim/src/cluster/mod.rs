@@ -108,9 +108,17 @@ pub struct NodeRun<T> {
     pub result: T,
     /// `None` if its host could not read them at the end.
     pub counters: Option<Counters>,
-    /// The card's accesses to buffers, in order of time.
+    /// The card's accesses to buffers that [`Rank::record_accesses`] has asked for, in order of time.
     pub accesses: Vec<Access>,
     pub(crate) highs: Vec<High>,
+}
+
+impl<T> Run<T> {
+    fn of(ended: Vec<Ended<T>>, simulated_ps: u64) -> Self {
+        let node =
+            |Ended { result, counters, accesses, highs }| NodeRun { result, counters, accesses, highs };
+        Self { nodes: ended.into_iter().map(node).collect(), simulated_ps }
+    }
 }
 
 /// Emitting a card takes a second, and programs tend to build many clusters of the same one.
@@ -160,8 +168,7 @@ impl Cluster {
         program: impl Fn(&Rank) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Run<T>> {
         let run = self.simulate(&Alone, Arc::new(program));
-        run.and_then(|(ended, simulated_ps)| self.check(ended, simulated_ps))
-            .with_context(|| self.rerun_hint())
+        run.map(|(ended, simulated_ps)| Run::of(ended, simulated_ps)).with_context(|| self.rerun_hint())
     }
 
     /// The same with each of `peers` running some nodes. The first gets the result. Programs exchange only
@@ -172,9 +179,9 @@ impl Cluster {
         program: impl Fn(&Rank) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Option<Run<T>>> {
         assert!(peers.count() == 1 || self.crossed_cables.is_empty(), "crossed cables take one process");
-        let run = self.simulate(peers, Arc::new(program)).and_then(|(mut own, simulated_ps)| {
+        let run = self.simulate(peers, Arc::new(program)).map(|(mut own, simulated_ps)| {
             let ended = peers.trade(|_| std::mem::take(&mut own)).into_iter().flatten().collect();
-            (peers.index() == 0).then(|| self.check(ended, simulated_ps)).transpose()
+            (peers.index() == 0).then(|| Run::of(ended, simulated_ps))
         });
         run.with_context(|| self.rerun_hint())
     }
@@ -195,19 +202,6 @@ impl Cluster {
         let models = peers.agree(verilator::instantiate_some(&self.design, &options, share.clone()))?;
         let routes = Arc::new(Routes::new(&Faults::none(self.torus))?);
         scheduler::run(self, peers, share.zip(models).collect(), routes, program)
-    }
-
-    fn check<T>(&self, ended: Vec<Ended<T>>, simulated_ps: u64) -> Result<Run<T>> {
-        for nodes in ended.chunks(self.torus.size()) {
-            checker::check(self.torus, &nodes.iter().map(|node| &node.trace).collect::<Vec<_>>())?;
-        }
-        let nodes = ended.into_iter().map(|node| NodeRun {
-            result: node.result,
-            counters: node.counters,
-            accesses: node.trace.accesses,
-            highs: node.highs,
-        });
-        Ok(Run { nodes: nodes.collect(), simulated_ps })
     }
 
     fn rerun_hint(&self) -> String {

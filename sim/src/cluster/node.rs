@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use rand::{Rng, SeedableRng};
@@ -14,17 +14,18 @@ use toroid_spec::routing::Routes;
 
 use super::board::Board;
 use super::cabling::Socket;
+use super::checker::{Checker, Letter, Note};
 use super::kernel::DescriptorPorts;
 use super::life::CardSigns;
 use super::machine::{Machine, SimDevice, Trigger, Waiting};
-use super::monitor::{Monitor, Trace};
+use super::monitor::Monitor;
 use super::probes::{High, Probes};
 use super::rank::Surroundings;
 use super::watchdog::Vigil;
 use super::{Cluster, Counters, Rank};
 use crate::cable::Transceivers;
 use crate::clocks::{ClockId, Clocks, FS_PER_PS};
-use crate::host::{Host, HostOptions};
+use crate::host::{Access, Host, HostOptions};
 use crate::verilator::{Model, Port};
 
 const CORE_RESET_FS: u64 = 100_000_000;
@@ -39,11 +40,12 @@ pub type Program<T> = Arc<dyn Fn(&Rank) -> Result<T> + Send + Sync>;
 pub struct Ended<T> {
     pub result: T,
     pub counters: Option<Counters>,
-    pub trace: Trace,
+    pub accesses: Vec<Access>,
     pub highs: Vec<High>,
 }
 
 pub struct SimNode<T: 'static> {
+    pub index: usize,
     place: Node,
     model: Model,
     clocks: Clocks,
@@ -53,6 +55,7 @@ pub struct SimNode<T: 'static> {
     descriptor_ports: Option<DescriptorPorts>,
     probes: Probes,
     signs: CardSigns,
+    checker: Checker,
     machine: Rc<RefCell<Machine>>,
     program: Coroutine<(), Waiting, Result<(T, Option<Counters>)>>,
     waiting: Waiting,
@@ -93,7 +96,7 @@ impl<T> SimNode<T> {
         let machine = Machine {
             host,
             transceivers,
-            monitor: Monitor::default(),
+            monitor: Monitor::new(cluster.torus, index),
             vigil: Vigil::default(),
             kernel: None,
             now_ps: 0,
@@ -124,6 +127,8 @@ impl<T> SimNode<T> {
             descriptor_ports: DescriptorPorts::find(&model).ok(),
             probes: Probes::new(&mut model, &cluster.probes)?,
             signs: CardSigns::new(&mut model, cluster.config.links),
+            checker: Checker::default(),
+            index,
             place: cluster.node(index),
             model,
             clocks,
@@ -181,7 +186,8 @@ impl<T> SimNode<T> {
 
     fn run_core(&mut self, now_ps: u64) -> Result<()> {
         let machine = &mut *self.machine.borrow_mut();
-        if self.signs.firmware_advances(&self.model) {
+        if let Some((offset, word)) = self.signs.firmware_change(&self.model) {
+            machine.monitor.register_written(offset, word);
             machine.vigil.saw_life(now_ps);
         }
         if let Some(kernel) = &mut machine.kernel {
@@ -251,6 +257,17 @@ impl<T> SimNode<T> {
         Ok(())
     }
 
+    /// What its operations of this window claim at their remote ends.
+    pub fn take_letters(&self) -> Vec<Letter> {
+        std::mem::take(&mut self.machine.borrow_mut().monitor.claims.letters)
+    }
+
+    /// Checks the accesses of the window that has ended, given all nodes' letters for this one.
+    pub fn check(&mut self, mut notes: Vec<Note>) -> Result<()> {
+        notes.append(&mut self.machine.borrow_mut().monitor.claims.notes);
+        self.checker.check(notes).map_err(|error| anyhow!("node {} {error}", self.place))
+    }
+
     pub fn is_done(&self) -> bool {
         self.outcome.is_some()
     }
@@ -278,8 +295,8 @@ impl<T> SimNode<T> {
 
     pub fn end(mut self) -> Result<Ended<T>> {
         let (result, counters) = self.outcome.take().context("the program has not finished")?;
-        let trace = std::mem::take(&mut self.machine.borrow_mut().monitor.trace);
-        Ok(Ended { result, counters, trace, highs: std::mem::take(&mut self.probes.highs) })
+        let accesses = std::mem::take(&mut self.machine.borrow_mut().monitor.recorded);
+        Ok(Ended { result, counters, accesses, highs: std::mem::take(&mut self.probes.highs) })
     }
 }
 

@@ -19,6 +19,7 @@ use super::exerciser::{AttachedExerciser, Exerciser};
 use super::kernel::UserKernel;
 use super::machine::{SimDevice, Trigger};
 use super::site::Adapter;
+use crate::host::Access;
 
 /// How often a node that waits for its links notes what is wrong with them, for the watchdog's report.
 const COMPLAINT_PS: u64 = 100_000_000;
@@ -115,6 +116,11 @@ impl Rank {
     /// The stores that this host has made to its card.
     pub fn stores(&self) -> u64 {
         self.device.machine.borrow().monitor.stores
+    }
+
+    /// From now on, keeps the card's accesses to buffers that are `wanted`, for [`NodeRun`](super::NodeRun).
+    pub fn record_accesses(&self, wanted: fn(&Access) -> bool) {
+        self.device.machine.borrow_mut().monitor.is_recorded = wanted;
     }
 
     pub fn sleep_until(&self, time_ps: u64) {

@@ -4,7 +4,7 @@
 //! each thread can take its own through it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex, MutexGuard};
 
 use anyhow::Result;
 use toroid_spec::routing::Routes;
@@ -13,6 +13,7 @@ use super::Cluster;
 use super::board::Board;
 use super::border::{Border, Standing};
 use super::cabling::{self, Socket};
+use super::checker::{Letter, Note};
 use super::node::{Ended, Program, SimNode};
 use super::peers::Peers;
 use super::watchdog;
@@ -27,9 +28,11 @@ struct Shared<'a, T> {
     program: Program<T>,
     board: Arc<Board>,
     barrier: Barrier,
-    /// That of the threads that have ended the window.
-    gathered: Mutex<Standing>,
-    /// That of all nodes after the last window, and the number of entries on the board.
+    /// The standing and the letters of the threads that have ended the window.
+    gathered: Mutex<(Standing, Vec<Letter>)>,
+    /// For each node, the letters of the last window.
+    inboxes: Vec<Mutex<Vec<Note>>>,
+    /// The standing of all nodes after the last window, and the number of entries on the board.
     verdict: Mutex<(Standing, usize)>,
 }
 
@@ -66,6 +69,7 @@ pub fn run<T: Send + 'static>(
         board: Arc::new(Board::new(peers.count() > 1)),
         barrier: Barrier::new(threads),
         gathered: Mutex::default(),
+        inboxes: (0..cluster.ranks()).map(|_| Mutex::default()).collect(),
         verdict: Mutex::default(),
     };
     let stops: Result<Vec<Stop<T>>> = std::thread::scope(|scope| {
@@ -98,17 +102,24 @@ pub fn run<T: Send + 'static>(
 }
 
 impl<T> Shared<'_, T> {
+    fn inbox(&self, rank: usize) -> MutexGuard<'_, Vec<Note>> {
+        self.inboxes[rank].lock().expect("no holder panics")
+    }
+
     /// Waits until all threads have ended the window. The one with the `border` speaks to other processes.
-    fn meet(&self, own: Standing, border: Option<&Border>) -> (Standing, usize) {
+    fn meet(&self, own: Standing, mut letters: Vec<Letter>, border: Option<&Border>) -> (Standing, usize) {
         let gathered = || self.gathered.lock().expect("no holder panics");
         let verdict = || self.verdict.lock().expect("no holder panics");
         {
             let mut gathered = gathered();
-            *gathered = gathered.and(own);
+            gathered.0 = gathered.0.and(own);
+            gathered.1.append(&mut letters);
         }
         self.barrier.wait();
         if let Some(border) = border {
-            let standing = border.cross(std::mem::take(&mut gathered()), &self.board);
+            let (standing, mut letters) = std::mem::take(&mut *gathered());
+            let standing = border.cross(standing, &mut letters, &self.board);
+            letters.into_iter().for_each(|(rank, note)| self.inbox(rank).push(note));
             *verdict() = (standing, self.board.entries());
         }
         self.barrier.wait();
@@ -149,20 +160,27 @@ fn work<T: 'static>(
                 .max()
                 .unwrap_or(0),
         };
-        let (all, entries_now) = shared.meet(own, border);
+        let (all, entries_now) =
+            shared.meet(own, nodes.iter().flat_map(SimNode::take_letters).collect(), border);
         board_changed = std::mem::replace(&mut entries, entries_now) != entries;
 
         if all.failed {
             return outcome.unwrap_or_else(|panic| resume_unwind(panic)).map(|()| Stop::Interrupted);
         }
+        outcome = catch_unwind(AssertUnwindSafe(|| {
+            nodes.iter_mut().try_for_each(|node| node.check(std::mem::take(&mut shared.inbox(node.index))))
+        }));
+        let patience_ps = cluster.watchdog_us.saturating_mul(1_000_000).saturating_add(all.timeouts_ps);
+        let is_hung = all.alive_ps.saturating_add(patience_ps) < now_ps;
+        if all.running && !is_hung {
+            continue;
+        }
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
         if !all.running {
             return Ok(Stop::Finished(nodes.into_iter().map(SimNode::end).collect::<Result<_>>()?, now_ps));
         }
-        let patience_ps = cluster.watchdog_us.saturating_mul(1_000_000).saturating_add(all.timeouts_ps);
-        if all.alive_ps.saturating_add(patience_ps) < now_ps {
-            let nodes = nodes.iter().map(SimNode::describe).collect();
-            return Ok(Stop::Hung { nodes, alive_ps: all.alive_ps, at_ps: now_ps });
-        }
+        let nodes = nodes.iter().map(SimNode::describe).collect();
+        return Ok(Stop::Hung { nodes, alive_ps: all.alive_ps, at_ps: now_ps });
     }
 }
 

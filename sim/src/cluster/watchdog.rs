@@ -32,9 +32,14 @@ pub struct Vigil {
     read_timeout_cycles: u64,
 }
 
+/// What a register of the card's own block holds after a reset.
+pub fn default_of<T>(register: Register<T>) -> u64 {
+    card::BLOCK.registers[register.position].reset
+}
+
 /// The value, if it is less than the register's default.
 fn shortened<T>(register: Register<T>, value: u64) -> u64 {
-    if value < card::BLOCK.registers[register.position].reset { value } else { 0 }
+    if value < default_of(register) { value } else { 0 }
 }
 
 impl Vigil {

@@ -255,7 +255,8 @@ impl HardBlock {
             if next.request.data.is_none() {
                 self.tags.open(now_ps, &next.request)?;
             }
-            let passage = self.to_host.send(next.first_beat_ps, next.request.payload_bytes());
+            let ready_ps = next.first_beat_ps.max(targets.stalls.until_ps());
+            let passage = self.to_host.send(ready_ps, next.request.payload_bytes());
             self.sequences.push_back(next.request.sequence);
             targets.accept(passage.end_ps.max(next.last_beat_ps), next.request)?;
         }

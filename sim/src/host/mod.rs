@@ -105,8 +105,7 @@ impl Host {
 
     /// The load's bytes, once they have reached the CPU. A card in reset reads as all ones.
     pub fn take_load(&mut self, ticket: Ticket) -> Option<Vec<u8>> {
-        // An answer does not pass the card's earlier writes.
-        if self.targets.holds_a_write(self.now_ps) { None } else { self.cpu.take_load(self.now_ps, ticket) }
+        self.cpu.take_load(self.now_ps, ticket)
     }
 
     /// Maps zeroed pages at scattered bus addresses, most of them above 4 GiB, none beside another.
@@ -166,8 +165,8 @@ impl Host {
         self.block.start_reset(now_ps, kind, now_ps.saturating_add(duration_ps), &mut self.cpu);
     }
 
-    /// During this time the host and its GPU answer no read and take no write. Nothing is lost, and the CPU's
-    /// stores still reach the card.
+    /// During this time the host and its GPU answer no read and take no further write. Nothing is lost: the
+    /// writes that the hard block has reported as sent still land, and the CPU's stores still reach the card.
     pub fn stall(&mut self, time_ps: Range<u64>) {
         self.targets.stalls.add(time_ps);
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 pub(super) struct Stalls {
     /// Those that have not begun. They may overlap.
     planned: Vec<Range<u64>>,
-    /// The end of the latest that has begun. Whatever was due before it happens then.
+    /// The end of the latest that has begun. Answers that were due before it leave then.
     until_ps: u64,
 }
 

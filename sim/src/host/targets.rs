@@ -112,16 +112,12 @@ impl Targets {
 
     pub fn advance(&mut self, now_ps: u64) -> Result<(), String> {
         self.stalls.advance(now_ps);
-        if self.is_stalled(now_ps) {
-            return Ok(());
-        }
         for target in [Target::Host, Target::Gpu] {
             while let Some((time_ps, request)) =
                 self.queues[target as usize].pop_front_if(|due| due.0 <= now_ps)
             {
                 self.translate(&request)?;
                 let CardRequest { address, len, tag, .. } = request;
-                let time_ps = time_ps.max(self.stalls.until_ps());
                 let access =
                     Access { time_ps, target, is_write: request.data.is_some(), address, len_bytes: len };
                 match request.data.as_deref() {
@@ -210,11 +206,6 @@ impl Targets {
 
     pub fn is_stalled(&self, now_ps: u64) -> bool {
         now_ps < self.stalls.until_ps()
-    }
-
-    /// Whether a stall keeps a write from taking effect.
-    pub fn holds_a_write(&self, now_ps: u64) -> bool {
-        self.is_stalled(now_ps) && self.queues.iter().flatten().any(|(_, request)| request.data.is_some())
     }
 
     pub fn is_idle(&self) -> bool {

@@ -60,7 +60,7 @@ pub fn find(plan: &Plan, torus: Torus, run: &Run<Report>, results: &mut [OpResul
                 offset + len as u64
             });
         }
-        for write in node.accesses.iter().filter(|access| access.is_write) {
+        for write in &node.accesses {
             let (&start, &(buffer, offset)) =
                 parts.range(..=write.address).next_back().expect("the checker allowed it");
             let (offset, time_ps) = (offset + write.address - start, write.time_ps - node.result.zero_ps);

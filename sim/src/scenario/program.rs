@@ -55,6 +55,7 @@ fn overruns(plan: &Plan, op: &Op) -> bool {
 }
 
 pub fn run(rank: &Rank, plan: &Plan) -> Result<Report> {
+    rank.record_accesses(|access| access.is_write);
     let mut player = Player::prepare(rank, plan)?;
     player.play()?;
     player.report.status = rank.polling("the end of a round of fault reports", || status(rank)).ok();

@@ -45,6 +45,7 @@ fn a_run_depends_on_its_seed_and_not_on_its_threads() {
         (cluster.seed, cluster.threads, cluster.free_clocks) = (seed, threads, true);
         let program = |rank: &Rank| {
             let area = Area::host(rank, 8000, 1)?;
+            rank.record_accesses(|_| true);
             rank.set_bit_error_rate(1e-5);
             statuses(
                 &mut queue(rank)?,

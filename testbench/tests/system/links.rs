@@ -67,6 +67,7 @@ fn bit_errors_cost_no_operation_and_the_run_is_the_same_on_any_number_of_threads
 #[test]
 fn one_link_retrains_after_20_us_while_the_others_run() {
     let program = |rank: &Rank| {
+        rank.record_accesses(|access| access.is_write);
         pass_on(rank, 30_000, || {
             if rank.index() == 0 {
                 rank.cut(0, rank.now_ps() + 4 * US, rank.now_ps() + 24 * US);
