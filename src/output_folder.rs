@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -16,19 +17,43 @@ use crate::report::bad_input;
 
 const MANIFEST: &str = "manifest.json";
 
-#[derive(Default, Deserialize)]
-struct Record {
+/// What `emit` writes besides modules.
+const OTHER_FILES: [&str; 7] = [
+    "files.f",
+    "include/toroid_regs.h",
+    "constraints/crossings.tcl",
+    "board/build.tcl",
+    "board/cabling.md",
+    "board/pins.xdc",
+    "board/settings.tcl",
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    top: String,
+    #[serde(rename = "blocks")]
+    _blocks: Vec<IgnoredAny>,
     sha256: BTreeMap<String, String>,
+}
+
+/// Whether `emit` writes files of such a name.
+fn is_own(name: &str) -> bool {
+    let module = name.strip_prefix("verilog/toroid_").or(name.strip_prefix("board/toroid_"));
+    let is_plain =
+        |module: &str| module.bytes().all(|letter| letter.is_ascii_alphanumeric() || letter == b'_');
+    OTHER_FILES.contains(&name) || module.and_then(|module| module.strip_suffix(".v")).is_some_and(is_plain)
 }
 
 /// Writes `files`, by their paths in `folder`, and `manifest`. An earlier run's other files are removed, an
 /// edited one is kept under another name, and a foreign file in the way stops it before anything changes.
 pub fn write(folder: &Path, files: &BTreeMap<String, String>, mut manifest: Value) -> Result<()> {
-    let earlier = record(folder)?.sha256;
+    let earlier = record(folder)?;
+    assert!(files.keys().all(|name| is_own(name)), "the next run must know each file by its name");
     let (mut outdated, mut edited, mut missing) = (Vec::new(), Vec::new(), Vec::new());
     for name in files.keys().chain(earlier.keys().filter(|name| !files.contains_key(*name))) {
         let (path, new) = (folder.join(name), files.get(name));
-        match (read(&path)?, earlier.get(name)) {
+        match (read(folder, name)?, earlier.get(name)) {
             (None, _) => {}
             (Some(old), _) if new.is_some_and(|new| new.as_bytes() == old) => continue,
             (Some(old), Some(hash)) if sha256(&old) == *hash => outdated.push(path.clone()),
@@ -48,26 +73,40 @@ pub fn write(folder: &Path, files: &BTreeMap<String, String>, mut manifest: Valu
     }
     manifest["sha256"] = files.iter().map(|(name, text)| (name, json!(sha256(text.as_bytes())))).collect();
     for (path, text) in missing.into_iter().chain([(folder.join(MANIFEST), &format!("{manifest:#}\n"))]) {
+        // The old manifest may have another name too, in a copy made of hard links.
+        let _ = fs::remove_file(&path);
         let parent = path.parent().expect("it lies in the folder");
         fs::create_dir_all(parent).and_then(|()| fs::write(&path, text)).map_err(cannot("write", &path))?;
     }
     Ok(())
 }
 
-fn record(folder: &Path) -> Result<Record> {
-    let path = folder.join(MANIFEST);
-    let Some(bytes) = read(&path)? else { return Ok(Record::default()) };
-    let stays_inside =
-        |name: &String| Path::new(name).components().all(|c| matches!(c, Component::Normal(_)));
-    let record = serde_json::from_slice::<Record>(&bytes).ok();
-    record.filter(|record| record.sha256.keys().all(stays_inside)).ok_or_else(|| in_the_way(&path))
+/// The files of the last run, with their SHA-256.
+fn record(folder: &Path) -> Result<BTreeMap<String, String>> {
+    let Some(bytes) = read(folder, MANIFEST)? else { return Ok(BTreeMap::new()) };
+    match serde_json::from_slice(&bytes) {
+        Ok(Manifest { top, sha256, .. })
+            if sha256.contains_key(&format!("verilog/{top}.v")) && sha256.keys().all(|name| is_own(name)) =>
+        {
+            Ok(sha256)
+        }
+        _ => Err(in_the_way(&folder.join(MANIFEST))),
+    }
 }
 
-fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some).map_err(cannot("use", path)),
+/// `emit` makes only plain files and folders. A link on the way would lead it to another place's.
+fn read(folder: &Path, name: &str) -> Result<Option<Vec<u8>>> {
+    let (mut path, file) = (folder.to_owned(), folder.join(name));
+    for part in Path::new(name) {
+        path.push(part);
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(cannot("use", &path)(error)),
+            Ok(about) if (path == file && about.is_file()) || (path != file && about.is_dir()) => {}
+            Ok(_) => return Err(in_the_way(&path)),
+        }
     }
+    fs::read(&file).map(Some).map_err(cannot("use", &file))
 }
 
 fn sha256(bytes: &[u8]) -> String {

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
+
+const SWITCH: &str = "emit --block toroid_switch";
 
 /// Runs in `folder` with no other program in reach. Gives the exit status and the standard error.
 fn toroid(folder: &Path, arguments: &str) -> (i32, String) {
@@ -119,4 +122,74 @@ fn bad_input_is_refused_and_changes_nothing() {
         assert!(status == 2 && errors.contains(cause), "{arguments}: {errors}");
         assert_eq!(files(folder.path()), [(own_file.into(), "lanes = 3".into())].into());
     }
+}
+
+#[test]
+fn a_manifest_that_is_not_toroids_is_refused_whatever_it_lists() {
+    let folder = tempdir().unwrap();
+    let (folder, build) = (folder.path(), folder.path().join("build"));
+    let own: Value = serde_json::from_str(&emit(folder, SWITCH)["manifest.json"]).unwrap();
+    let hash = &own["sha256"]["files.f"];
+    let listing = |name: &str| {
+        fs::copy(build.join("files.f"), build.join(name)).unwrap();
+        let mut manifest = own.clone();
+        manifest["sha256"][name] = hash.clone();
+        manifest
+    };
+    let outside = folder.join("outside.v");
+    let names =
+        ["data.bin", "verilog/mine.v", "../outside.v", "verilog/../../outside.v", outside.to_str().unwrap()];
+    let mut annotated = own.clone();
+    annotated["notes"] = "mine".into();
+    let foreign = [
+        json!({ "name": "my data", "sha256": { "data.bin": hash } }),
+        json!({ "sha256": {} }),
+        json!({ "top": "mine", "blocks": [], "sha256": { "files.f": hash } }),
+        annotated,
+    ];
+    for manifest in names.map(listing).into_iter().chain(foreign) {
+        fs::write(build.join("manifest.json"), manifest.to_string()).unwrap();
+        let before = files(folder);
+        let (status, errors) = toroid(folder, SWITCH);
+        assert!(status == 2 && errors.contains("manifest.json is not Toroid's"), "{manifest}: {errors}");
+        assert!(files(folder) == before, "{manifest}");
+    }
+}
+
+#[test]
+fn no_link_leads_it_to_another_folders_files() {
+    let folder = tempdir().unwrap();
+    let (folder, build) = (folder.path(), folder.path().join("build"));
+    let (first, kept) = (emit(folder, SWITCH), folder.join("kept"));
+    fs::rename(&build, &kept).unwrap();
+    let links = [("manifest.json", "manifest.json"), ("verilog", "verilog"), ("files.f", "absent")];
+    for (name, target) in links {
+        fs::create_dir(&build).unwrap();
+        symlink(kept.join(target), build.join(name)).unwrap();
+        let (status, errors) = toroid(folder, "emit --block toroid_link");
+        assert!(status == 2 && errors.contains(&format!("{name} is not Toroid's")), "{errors}");
+        fs::remove_dir_all(&build).unwrap();
+    }
+    // `--out` itself may be a link, and a copy may be made of hard links.
+    assert!(Command::new("cp").args(["-al", "kept", "copy"]).current_dir(folder).status().unwrap().success());
+    symlink("copy", &build).unwrap();
+    assert!(emit(folder, "emit --block toroid_link").contains_key("verilog/toroid_link.v"));
+    assert!(files(&kept) == first);
+}
+
+#[test]
+fn a_folder_of_the_first_release_is_brought_up_to_date() {
+    let folder = tempdir().unwrap();
+    let build = folder.path().join("build");
+    let empty = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    let names = "board/build.tcl board/cabling.md board/pins.xdc board/settings.tcl board/toroid_cage.v \
+        constraints/crossings.tcl files.f include/toroid_regs.h verilog/toroid_fifo_flit_x4.v verilog/toroid_nic.v";
+    for path in names.split(' ').map(|name| build.join(name)) {
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, "")).unwrap();
+    }
+    let sha256: BTreeMap<_, _> = names.split(' ').map(|name| (name, empty)).collect();
+    let blocks = [json!({ "module": "toroid_link", "clock": "lane", "instances": 6 })];
+    let manifest = json!({ "top": "toroid_nic", "blocks": blocks, "sha256": sha256 });
+    fs::write(build.join("manifest.json"), manifest.to_string()).unwrap();
+    assert!(emit(folder.path(), SWITCH) == emit(tempdir().unwrap().path(), SWITCH));
 }

@@ -33,10 +33,11 @@ pub struct Bandwidth {
 }
 
 impl Common {
-    pub(super) fn setting(&self) -> Result<Setting> {
+    /// `plots` names what `--plot` would draw.
+    pub(super) fn setting(&self, plots: &[&str]) -> Result<Setting> {
         let ring = Setting::new(&self.card.load()?, self.seed);
         if let Some(folder) = &self.plot {
-            super::sweep::prepare(folder)?;
+            super::plot_folder::prepare(folder, plots)?;
         }
         Ok(Setting { torus: self.torus.unwrap_or(ring.torus), ..ring })
     }
@@ -59,7 +60,7 @@ pub(super) fn sizes(largest: u64) -> Vec<u64> {
 
 pub fn latency(arguments: Sweeping) -> Result<Report> {
     use latency::Kind;
-    let setting = arguments.common.setting()?;
+    let setting = arguments.common.setting(&["put", "latency"])?;
     let found = latency::measure(&setting, latency::SAMPLES)?;
     let metrics = json!({
         "put_ns": found.put_ns, "floor_ns": found.floor_ns, "hop_ns": found.hop_ns, "get_ns": found.get_ns,
@@ -105,7 +106,7 @@ pub fn latency(arguments: Sweeping) -> Result<Report> {
 pub fn bandwidth(arguments: Bandwidth) -> Result<Report> {
     use bandwidth::Kind;
     let (sweeping, common) = (&arguments.sweeping, &arguments.sweeping.common);
-    let setting = common.setting()?;
+    let setting = common.setting(&["bandwidth"])?;
     let volume = Volume { message_bytes: MIB, messages: arguments.messages };
     eprintln!("Measuring one link");
     let rates = bandwidth::one_link(
@@ -157,7 +158,7 @@ pub fn bandwidth(arguments: Bandwidth) -> Result<Report> {
 pub fn rate(arguments: Sweeping) -> Result<Report> {
     use bandwidth::Kind;
     const BATCHES: usize = 48;
-    let setting = arguments.common.setting()?;
+    let setting = arguments.common.setting(&["rate"])?;
     let metrics = json!({
         "messages_per_us": rate::messages_per_us(&setting, BATCHES)?,
         "host_writes_per_mib": rate::host_writes_per_mib(&setting)?,

@@ -20,7 +20,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { common, threads, bytes }: Arguments) -> Result<Report> {
-    let mut setting = common.setting()?;
+    let mut setting = common.setting(&[])?;
     let depth = if setting.config.links > 4 { 2 } else { 1 };
     let height = if setting.config.links > 2 { 2 } else { 1 };
     setting.torus = common.torus.map_or_else(|| toroid_spec::torus::Torus::new([2, height, depth]), Ok)?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use plotters::prelude::*;
 use serde_json::{Value, json};
 
-use crate::report::{Report, bad_input};
+use crate::report::Report;
 
 pub const COLOURS: [RGBColor; 4] =
     [RGBColor(0, 90, 181), RGBColor(220, 50, 32), RGBColor(0, 140, 90), RGBColor(110, 110, 110)];
@@ -27,12 +27,6 @@ pub struct Sweep {
     pub names: &'static [&'static str],
     /// All sizes of the first curve, then of the second, and so on.
     pub values: Vec<f64>,
-}
-
-/// Makes the folder for plots, before the long run that fills it.
-pub fn prepare(folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder)
-        .map_err(|error| bad_input(format!("`--plot`: cannot create {}: {error}", folder.display())))
 }
 
 impl Sweep {

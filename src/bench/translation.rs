@@ -14,7 +14,7 @@ const KINDS: [Kind; 3] = [Kind::PutBy(FIRMWARE), Kind::PutBy(FIRMWARE_REFILL), K
 const NAMES: [&str; 3] = ["firmware_gb_s", "tlb_gb_s", "walker_gb_s"];
 
 pub fn run(arguments: Sweeping) -> Result<Report> {
-    let setting = arguments.common.setting()?;
+    let setting = arguments.common.setting(&["translation"])?;
     let volume = Volume { message_bytes: MIB, messages: 1 };
     let rates = bandwidth::one_link(&setting, &KINDS.map(|kind| (kind, volume)))?;
     let [hit_ns, firmware_ns] = translation::warm_ns(&setting, [WALKER, FIRMWARE])?;

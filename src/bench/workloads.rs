@@ -91,8 +91,11 @@ fn name(value: impl ValueEnum) -> String {
 }
 
 impl Machine {
-    fn setting(&self) -> Result<Setting> {
-        Ok(Setting { torus: self.common.torus.unwrap_or(Torus::new([4, 4, 1])?), ..self.common.setting()? })
+    fn setting(&self, bench: &str) -> Result<Setting> {
+        Ok(Setting {
+            torus: self.common.torus.unwrap_or(Torus::new([4, 4, 1])?),
+            ..self.common.setting(&[bench])?
+        })
     }
 
     /// Runs `work` with a progress bar, if standard error is a terminal.
@@ -140,7 +143,7 @@ impl Machine {
         mut measure: impl FnMut(&Setting) -> Result<[f64; 2]>,
     ) -> Result<()> {
         let Some(folder) = &self.common.plot else { return Ok(()) };
-        let mut setting = self.setting()?;
+        let mut setting = self.setting(bench)?;
         let mut points = vec![(setting.torus.size() as u64, times)];
         let halved = |grid: Torus| {
             let mut rings = grid.rings();
@@ -175,8 +178,11 @@ fn bytes_json(bytes: Bytes) -> Value {
 }
 
 pub fn himeno(Himeno { machine, size, iterations }: Himeno) -> Result<Report> {
-    let (setting, iterations, points) =
-        (machine.setting()?, usize::from(iterations), [himeno::XS, himeno::S, himeno::M][size as usize]);
+    let (setting, iterations, points) = (
+        machine.setting("himeno")?,
+        usize::from(iterations),
+        [himeno::XS, himeno::S, himeno::M][size as usize],
+    );
     let measure = |setting: &Setting| {
         machine.run(setting, Some(iterations), |job| himeno::run(job, points, iterations))
     };
@@ -197,7 +203,7 @@ pub fn himeno(Himeno { machine, size, iterations }: Himeno) -> Result<Report> {
 }
 
 pub fn dslash(Dslash { machine, lattice }: Dslash) -> Result<Report> {
-    let setting = machine.setting()?;
+    let setting = machine.setting("dslash")?;
     let measure = |setting: &Setting| machine.run(setting, None, |job| dslash::run(job, lattice));
     let found = measure(&setting)?;
     let metrics = json!({
@@ -224,7 +230,7 @@ pub fn dslash(Dslash { machine, lattice }: Dslash) -> Result<Report> {
 pub fn allgather(Allgather { mut machine, memory, mut sizes, levels }: Allgather) -> Result<Report> {
     // Its halves are the shape of eight nodes that has the most links.
     machine.common.torus.get_or_insert(Torus::new([2, 2, 4])?);
-    let setting = machine.setting()?;
+    let setting = machine.setting("allgather")?;
     sizes.sort();
     sizes.dedup();
     let (place, chosen) = (

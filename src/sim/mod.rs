@@ -57,9 +57,14 @@ pub fn run(arguments: Arguments) -> Result<Report> {
 fn prepare(arguments: &Arguments) -> Result<(Scenario, Cluster)> {
     let scenario = Scenario::load(&arguments.file)?;
     let mut cluster = Cluster::new(&scenario.config, scenario.torus)?;
+    let mut sources = Vec::new();
     if let Some(folder) = &arguments.verilog {
         cluster.design = read_design(folder, &cluster.design.top)?;
+        sources.extend(cluster.design.modules.keys().map(|name| folder.join(format!("{name}.v"))));
     }
+    scenario
+        .check_files(&sources, arguments.wave.as_deref())
+        .map_err(|error| error.within(arguments.file.display()))?;
     cluster.seed = arguments.seed.unwrap_or(scenario.seed);
     cluster.threads = arguments.threads.into();
     cluster.wave = arguments.wave.clone();

@@ -14,6 +14,7 @@ use signal_hook::iterator::{Handle, SignalsInfo};
 use toroid_spec::input::BadInput;
 
 use super::hub::Hub;
+use super::socket::Listener;
 
 const SETTINGS: [(&str, &str); 9] = [
     ("FI_PROVIDER", "toroid"),
@@ -29,9 +30,9 @@ const SETTINGS: [(&str, &str); 9] = [
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
 ];
 
-/// Lets the command find the simulation, and the header and the libraries that are under `prefix`.
-pub fn prepare(command: &mut Command, prefix: &Path, socket: &Path) -> Result<()> {
-    command.envs(SETTINGS).env("TOROID_SOCKET", socket).env("FI_PROVIDER_PATH", prefix.join("lib"));
+/// Lets the command find the header and the libraries that are under `prefix`.
+pub fn prepare(command: &mut Command, prefix: &Path) -> Result<()> {
+    command.envs(SETTINGS).env("FI_PROVIDER_PATH", prefix.join("lib"));
     for (variable, part) in [("CPATH", "include"), ("LIBRARY_PATH", "lib"), ("LD_LIBRARY_PATH", "lib")] {
         let inherited = env::var_os(variable).filter(|paths| !paths.is_empty());
         let paths = [prefix.join(part)].into_iter().chain(inherited.iter().flat_map(env::split_paths));
@@ -45,7 +46,7 @@ pub fn prepare(command: &mut Command, prefix: &Path, socket: &Path) -> Result<()
 
 enum Stage {
     Prepared(Box<Command>),
-    Started(Handle, JoinHandle<Result<ExitStatus>>),
+    Started(Listener, Handle, JoinHandle<Result<ExitStatus>>),
     Failed(anyhow::Error),
 }
 
@@ -73,7 +74,9 @@ impl Supervisor {
 
     fn spawn(&self, command: &mut Command) -> Result<Stage> {
         let signals = SignalsInfo::new([SIGCHLD, SIGINT, SIGTERM, SIGHUP])?;
-        let child = command.spawn().map_err(|error| {
+        // Only now, when no signal can end this process before it has removed the socket.
+        let listener = Listener::start(self.hub.clone())?;
+        let child = command.env("TOROID_SOCKET", listener.path()).spawn().map_err(|error| {
             BadInput(format!("cannot run `{}`: {error}", command.get_program().display()))
         })?;
         let (handle, hub) = (signals.handle(), self.hub.clone());
@@ -82,13 +85,14 @@ impl Supervisor {
             hub.stop();
             status
         });
-        Ok(Stage::Started(handle, watcher))
+        Ok(Stage::Started(listener, handle, watcher))
     }
 
     /// Terminates the command if it still runs, which means that the simulation has failed.
     pub fn end(&self) -> Result<ExitStatus> {
         match self.stage.lock().expect("no holder panics").take() {
-            Some(Stage::Started(signals, watcher)) => {
+            Some(Stage::Started(listener, signals, watcher)) => {
+                drop(listener);
                 signals.close();
                 watcher.join().expect("it does not panic")
             }

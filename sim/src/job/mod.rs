@@ -19,7 +19,6 @@ use toroid_spec::torus::Torus;
 
 use self::command::Supervisor;
 use self::hub::Hub;
-use self::socket::Listener;
 use crate::cluster::{Cluster, Counters};
 use crate::host::HostOptions;
 
@@ -39,13 +38,12 @@ pub fn run(config: &Config, torus: Torus, mut command: Command) -> Result<Outcom
     let mut cluster = Cluster::new(config, torus)?;
     cluster.host = HostOptions::friendly(0);
     let hub = Arc::new(Hub::new(torus));
-    let listener = Listener::start(hub.clone())?;
-    command::prepare(&mut command, &libraries::build()?, &listener.path())?;
+    let libraries = libraries::build()?;
+    command::prepare(&mut command, &libraries.folder)?;
 
     let supervisor = Arc::new(Supervisor::new(command, hub.clone()));
     let starter = supervisor.clone();
     let run = cluster.run(move |rank| node::serve(rank, &hub, &starter));
-    drop(listener);
     let status = supervisor.end();
     let nodes = run?.nodes;
     Ok(Outcome {

@@ -3,6 +3,7 @@
 mod arrival;
 mod check;
 mod file;
+mod files;
 mod program;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,9 @@ use toroid_spec::link::LinkState;
 use toroid_spec::network::Node;
 use toroid_spec::torus::Torus;
 
+use self::files::{Files, Use};
 use crate::cluster::{Cluster, Counters, Peers};
+use crate::tools::Reprieve;
 
 /// A scenario that has passed all checks.
 #[non_exhaustive]
@@ -26,6 +29,7 @@ pub struct Scenario {
     pub torus: Torus,
     pub seed: u64,
     plan: Arc<Plan>,
+    files: Files,
 }
 
 struct Plan {
@@ -195,6 +199,14 @@ impl Scenario {
         check::check(read_toml(path)?, path).map_err(|error| error.within(path.display()))
     }
 
+    /// Refuses a run that would overwrite one of its inputs, given the Verilog that it reads and its waveform.
+    pub fn check_files(&self, verilog: &[PathBuf], wave: Option<&Path>) -> Result<(), BadInput> {
+        let mut files = self.files.clone();
+        files.inputs.extend(verilog.iter().map(|path| Use::new(path, "a file of `--verilog`")));
+        files.outputs.extend(wave.map(|path| Use::new(path, "the file of `--wave`")));
+        files.check()
+    }
+
     /// Runs it on a cluster of its `config` and `torus`, and saves the buffers that ask for it. All `peers` call
     /// this, and the first saves and gets the outcome.
     pub fn run(&self, cluster: &Cluster, peers: &dyn Peers) -> Result<Option<Outcome>> {
@@ -207,6 +219,8 @@ impl Scenario {
         };
         for (buffer, contents) in run.nodes.iter().flat_map(|node| &node.result.saved) {
             let path = self.plan.buffers[*buffer].save.as_ref().expect("only such buffers are kept");
+            // Half a file might be all that is left of its `load`.
+            let _reprieve = path.is_file().then(Reprieve::start);
             std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
         }
         let mut ops: Vec<_> = run.nodes.iter().flat_map(|node| node.result.ops.iter().cloned()).collect();

@@ -1,10 +1,20 @@
 //! Finds and runs the outside programs: first among those that `scripts/setup` installed, then on `PATH`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+mod cache;
+mod signals;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
+
+pub(crate) use self::cache::{Cache, Entry, digest};
+pub(crate) use self::signals::Reprieve;
 
 /// A command for `program`, whose children find the same tools.
 pub fn command(program: &str) -> Command {
@@ -18,8 +28,33 @@ pub fn command(program: &str) -> Command {
 
 /// Runs a command to its end and returns all that it printed. A failure carries the end of that text.
 pub fn run(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.output().with_context(|| {
+    let output = command.output();
+    printed(command, output)
+}
+
+/// The same for a compiler, whose files all go into `folder`. An interrupt ends it and all that it has started.
+pub(crate) fn compile(command: &mut Command, folder: &Path, reprieve: &Reprieve) -> Result<String> {
+    command.current_dir(folder).env("TMPDIR", std::path::absolute(folder)?).process_group(0);
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = child.and_then(|child| {
+        let group = child.id() as libc::pid_t;
+        // The output ends only when the last process of the group has.
+        let waiter = std::thread::spawn(|| child.wait_with_output());
+        while !waiter.is_finished() {
+            if reprieve.is_interrupted() {
+                // SAFETY: it has no preconditions.
+                unsafe { libc::killpg(group, libc::SIGKILL) };
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        waiter.join().expect("it does not panic")
+    });
+    printed(command, output)
+}
+
+fn printed(command: &Command, output: io::Result<Output>) -> Result<String> {
+    let program = command.get_program().display();
+    let output = output.with_context(|| {
         format!("cannot run `{program}`: run scripts/setup in Toroid's source tree, or put it on PATH")
     })?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -30,21 +65,4 @@ pub fn run(command: &mut Command) -> Result<String> {
         lines[lines.len().saturating_sub(60)..].join("\n")
     );
     Ok(text)
-}
-
-/// Where what they build is kept.
-pub(crate) fn cache() -> Result<PathBuf> {
-    let folder = match std::env::var_os("TOROID_CACHE") {
-        Some(folder) => PathBuf::from(folder),
-        None => {
-            dirs::cache_dir().context("no home folder for the build cache: set TOROID_CACHE")?.join("toroid")
-        }
-    };
-    Ok(std::path::absolute(folder)?)
-}
-
-/// A name in the cache for what is built from `parts`.
-pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
-    format!("{:x}", hash.finalize())[..24].to_owned()
 }

@@ -1,16 +1,16 @@
 //! Verilates a design and compiles it into a shared library, under a lock, in a cache keyed by content.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use toroid_emit::Design;
 use toroid_spec::input::BadInput;
 
 use super::model::{Library, PortInfo};
-use crate::tools::{self, digest};
+use crate::tools::{self, Cache, Entry, Reprieve, digest};
 
 const SHIM: &str = include_str!("shim.cpp");
 const VISIBLE: &str = include_str!("visible.vlt");
@@ -63,7 +63,8 @@ static VERILATOR: LazyLock<Result<Verilator>> = LazyLock::new(|| {
 
 pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Library> {
     // A library stays loaded: Verilator's runtime has thread-local destructors.
-    static LOADED: LazyLock<Mutex<HashMap<PathBuf, &'static Library>>> = LazyLock::new(Mutex::default);
+    static LOADED: LazyLock<Mutex<HashMap<String, (&'static Library, Entry)>>> =
+        LazyLock::new(Mutex::default);
 
     let verilator = VERILATOR.as_ref().map_err(|error| anyhow!("{error:#}"))?;
     let trace = wave.map(|format| match format {
@@ -72,23 +73,27 @@ pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Lib
     });
     let flavour = digest([&verilator.version, VERILATE, MAKE, SHIM, VISIBLE, trace.unwrap_or("")]);
     let sources = design.modules.iter().flat_map(|(name, module)| [name.as_str(), &module.verilog]);
-    let cache = tools::cache()?.join(flavour);
-    let folder = cache.join(digest(sources.chain([design.top.as_str(), optimisation(design)])));
+    let name = digest(sources.chain([design.top.as_str(), optimisation(design)]));
+    let (key, loaded) = (format!("{flavour}/{name}"), || LOADED.lock().expect("loading does not panic"));
+    if let Some((library, _)) = loaded().get(&key) {
+        return Ok(library);
+    }
 
-    fs::create_dir_all(&folder)
-        .with_context(|| format!("cannot create {}: set TOROID_CACHE", folder.display()))?;
-    let lock = File::create(folder.join("lock"))?;
-    lock.lock()?;
-    if !folder.join("libdut.so").exists() {
+    let cache = Cache::of_user()?;
+    let entry = cache.entry(&flavour, &name)?;
+    let folder = entry.folder.clone();
+    entry.fill(|reprieve| {
         eprintln!("Compiling {} with Verilator; the result is cached in {}", design.top, folder.display());
-        compile(design, verilator, trace, &cache, &folder)?;
-    }
-    let mut loaded = LOADED.lock().expect("loading does not panic");
-    if !loaded.contains_key(&folder) {
+        let runtime = cache.entry(&flavour, &digest(["runtime"]))?;
+        compile(design, verilator, trace, &runtime.folder, &folder, reprieve)
+    })?;
+    let mut loaded = loaded();
+    if !loaded.contains_key(&key) {
         let ports = ports(&fs::read_to_string(folder.join("Vdut.h"))?);
-        loaded.insert(folder.clone(), Box::leak(Box::new(Library::load(&folder.join("libdut.so"), ports)?)));
+        let library = Box::leak(Box::new(Library::load(&folder.join("libdut.so"), ports)?));
+        loaded.insert(key.clone(), (library, entry));
     }
-    Ok(loaded[&folder])
+    Ok(loaded[&key].0)
 }
 
 /// Builds in the temporary folder, because Verilator's makefiles refuse a path with spaces.
@@ -96,15 +101,16 @@ fn compile(
     design: &Design,
     verilator: &Verilator,
     trace: Option<&str>,
-    cache: &Path,
+    runtime: &Path,
     folder: &Path,
+    reprieve: &Reprieve,
 ) -> Result<()> {
     let work = tempfile::tempdir()?;
     let work = work.path();
     fs::write(work.join("visible.vlt"), VISIBLE)?;
     // `scripts/coverage` and `scripts/mutants` step in here.
     let mut verilate = tools::command(&std::env::var("TOROID_VERILATOR").unwrap_or("verilator".into()));
-    verilate.current_dir(work).args(VERILATE.split_whitespace()).args(trace);
+    verilate.args(VERILATE.split_whitespace()).args(trace);
     verilate.args(["--Mdir", ".", "--top-module", &design.top, "shim.cpp", "visible.vlt"]);
     for (name, module) in &design.modules {
         fs::write(work.join(format!("{name}.v")), &module.verilog)?;
@@ -115,7 +121,7 @@ fn compile(
         verilate.args(["-CFLAGS", &format!("-idirafter '{prefix}/include'")]);
         verilate.args(["-LDFLAGS", &format!("-L'{prefix}/lib' -Wl,-rpath,'{prefix}/lib'")]);
     }
-    tools::run(&mut verilate)?;
+    tools::compile(&mut verilate, work, reprieve)?;
 
     let list: String = ports(&fs::read_to_string(work.join("Vdut.h"))?)
         .iter()
@@ -127,14 +133,11 @@ fn compile(
     )?;
 
     // Verilator's runtime takes longer to compile than a small design, and is the same for all.
-    copy_runtime(cache, work)?;
+    copy_runtime(runtime, work)?;
     let jobs = std::thread::available_parallelism()?.to_string();
-    tools::run(tools::command("make").current_dir(work).args(MAKE.split(' ')).args([
-        optimisation(design),
-        "-j",
-        &jobs,
-    ]))?;
-    copy_runtime(work, cache)?;
+    let mut make = tools::command("make");
+    tools::compile(make.args(MAKE.split(' ')).args([optimisation(design), "-j", &jobs]), work, reprieve)?;
+    copy_runtime(work, runtime)?;
     for product in ["Vdut.h", "libdut.so"] {
         copy_whole(&work.join(product), folder)?;
     }

@@ -53,8 +53,7 @@ pub fn run(arguments: Arguments) -> Result<Report> {
         )));
     }
     if let Some(folder) = &common.plot {
-        std::fs::create_dir_all(folder)
-            .map_err(|error| bad_input(format!("`--plot`: cannot create {}: {error}", folder.display())))?;
+        super::plot_folder::prepare(folder, &["network-latency", "network-links"])?;
     }
 
     let design = network::design(config.arbiter)?;
