@@ -21,6 +21,8 @@ const MOST_CREDITS: usize = 16;
 const EVENT_ROOM: usize = MAX_RING_ENTRIES * 3 / 4;
 /// Credits go back half at a time, so a node has at most two notifications on their way.
 const RETURNS: usize = 2;
+/// How often the library is asked which nodes are dead.
+const CHECK_PS: u64 = 20_000_000;
 const FEWEST_CREDITS: usize = 4;
 /// Each takes room in the event ring.
 pub const MOST_NODES: usize = EVENT_ROOM / (FEWEST_CREDITS + RETURNS);
@@ -38,7 +40,7 @@ struct Link {
     credits: usize,
     owed: usize,
     backlog: VecDeque<Work>,
-    /// A letter was lost, so no more may follow.
+    /// A letter has failed or the node is dead, so no more may follow.
     failure: Option<Failure>,
 }
 
@@ -67,6 +69,8 @@ pub struct Channel {
     links: Vec<Link>,
     credits: usize,
     under_way: VecDeque<Posted>,
+    /// When the nodes were last checked for life.
+    checked_ps: u64,
 }
 
 impl Channel {
@@ -85,7 +89,19 @@ impl Channel {
         let receives = receives.collect::<Result<_, Error>>()?;
         let links = torus.nodes().map(|_| Link { credits, ..Link::default() }).collect();
         let (card, under_way) = (card.clone(), VecDeque::new());
-        Ok(Self { queue, card, torus, slots, region, free_slots, receives, links, credits, under_way })
+        Ok(Self {
+            queue,
+            card,
+            torus,
+            slots,
+            region,
+            free_slots,
+            receives,
+            links,
+            credits,
+            under_way,
+            checked_ps: 0,
+        })
     }
 
     pub fn failure(&self, node: usize) -> Option<Failure> {
@@ -229,6 +245,23 @@ impl Channel {
         }))
     }
 
+    /// A receive sends nothing, so no failure would tell it that its peer is dead. One without a route may return.
+    fn find_dead_nodes(&mut self, news: &mut Vec<News>) {
+        if self.card.now_ps() < self.checked_ps + CHECK_PS {
+            return;
+        }
+        self.checked_ps = self.card.now_ps();
+        for node in 0..self.links.len() {
+            if self.links[node].failure.is_none()
+                && let Some(status) = self.card.lost_touch(self.torus.node(node))
+                && status != Status::UNREACHABLE
+                && let Err(failure) = Failure::check(status)
+            {
+                news.push(self.break_link(node, failure));
+            }
+        }
+    }
+
     /// Also says whether the card has reported anything.
     pub fn poll(&mut self) -> (Vec<News>, bool) {
         let (mut news, mut has_reported) = (Vec::new(), false);
@@ -240,7 +273,8 @@ impl Channel {
             has_reported = true;
             news.extend(self.complete(completion.status));
         }
-        if has_reported {
+        self.find_dead_nodes(&mut news);
+        if has_reported || !news.is_empty() {
             (0..self.links.len()).for_each(|node| self.advance(node));
         }
         (news, has_reported)
