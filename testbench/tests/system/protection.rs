@@ -43,8 +43,8 @@ fn refused_operations_touch_nothing_and_later_ones_go_on() {
         ];
         let (operations, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
         assert_eq!(statuses(&mut queue(rank)?, &operations)?, expected);
-        rank.barrier();
-        assert!(rank.card().read(card::UNDELIVERABLE) > 0);
+        // No packet leaves for a node that the torus lacks.
+        assert_eq!(rank.card().read(card::UNDELIVERABLE), 0);
         rank.finish()?;
         local.assert_holds(&pattern(1, 8192));
         let mut expected = pattern(2, 8192);

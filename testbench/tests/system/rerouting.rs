@@ -89,6 +89,7 @@ fn packets_step_round_a_dead_node_and_those_for_it_fail() {
             );
             assert_eq!(health.faults(), [Fault::NodeDown(at(1, 1))]);
         }
+        assert!(!is_dead || rank.card().read(card::UNDELIVERABLE) > 0);
         let second = all_to_all(rank, 100, 20, || ())?;
         let expected = (0..9).map(|to| if (to == 4) == is_dead { Status::OK } else { Status::UNREACHABLE });
         assert_eq!(second, expected.collect::<Vec<_>>());
