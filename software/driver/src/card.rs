@@ -100,7 +100,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         // A card that is gone touches no memory either.
-        if !self.closed.get() {
+        if self.is_own() {
             let _ = self.quiesce();
         }
         self.device.release(self.page_table);
@@ -163,8 +163,9 @@ impl Card {
 
     /// Ends all queues and regions at once, which is quicker than dropping each.
     pub fn close(self) -> Result<(), Error> {
+        let is_own = self.shared.is_own();
         self.shared.closed.set(true);
-        self.shared.quiesce()
+        if is_own { self.shared.quiesce() } else { Ok(()) }
     }
 
     pub fn node(&self) -> Node {

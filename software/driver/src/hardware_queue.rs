@@ -79,6 +79,7 @@ impl HardwareQueue {
         interrupts: bool,
     ) -> Result<Self, Error> {
         let shared = card.shared.clone();
+        shared.require_own()?;
         let (count, open) = (shared.capabilities.queues as usize, shared.open_queues.get());
         let is_free = |number: usize| number < count && open >> number & 1 == 0;
         let number = match number {
@@ -191,7 +192,7 @@ impl HardwareQueue {
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
         let shared = &self.shared;
-        if !shared.closed.get() {
+        if shared.is_own() {
             shared.write(
                 card::QUEUE_WRITE,
                 QueueSetting { queue: self.number as u64, ..QueueSetting::default() },

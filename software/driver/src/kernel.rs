@@ -26,6 +26,7 @@ fn nth<T>(first: Register<T>, index: usize) -> Register<T> {
 impl Kernel {
     pub(crate) fn new(card: &Card) -> Result<Self, Error> {
         let shared = card.shared.clone();
+        shared.require_own()?;
         shared.poll(card::STATE, |_| true)?;
         let channels = card.read(kernel_ports::CHANNEL_STATES).count as usize;
         require!(channels > 0, "the card was built without kernel ports: set `kernel_channels`");
@@ -37,6 +38,7 @@ impl Kernel {
     /// Joins `channel` to `far_channel` of `node`, which must do the same the other way with the same `key`, at
     /// any time. Give a new key when the same two are joined again.
     pub fn connect(&mut self, channel: usize, node: Node, far_channel: usize, key: u16) -> Result<(), Error> {
+        self.shared.require_own()?;
         let count = self.connections.len();
         require!(channel < count, "channel {channel} is not one of the card's {count}");
         require!(far_channel < MAX_KERNEL_CHANNELS, "no card has a channel {far_channel}");
@@ -68,6 +70,7 @@ impl Kernel {
             "a kernel has {KERNEL_ARGUMENTS} arguments, not {}",
             arguments.len()
         );
+        self.shared.require_own()?;
         self.shared.write(kernel_ports::RUN, false);
         for index in 0..KERNEL_ARGUMENTS {
             self.shared
@@ -85,7 +88,7 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        if !self.shared.closed.get() {
+        if self.shared.is_own() {
             self.shared.write(kernel_ports::RUN, false);
             (0..self.connections.len()).for_each(|channel| self.close(channel));
         }

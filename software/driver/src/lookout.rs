@@ -8,8 +8,8 @@ use std::fmt::Arguments;
 
 use toroid_spec::bar::card;
 
-use crate::Wait;
 use crate::card::Shared;
+use crate::{Error, Wait};
 
 const US: u64 = 1_000_000;
 /// The time between two looks grows with the silence, within these bounds.
@@ -52,6 +52,25 @@ impl Shared {
     /// The card has been closed, reset or opened by another, or is gone. It reports nothing more.
     pub fn is_lost(&self) -> bool {
         self.closed.get() || self.lookout.lost.get()
+    }
+
+    /// Asks the card whether it still is this handle's to change: it has not been closed, nor opened by another.
+    pub fn is_own(&self) -> bool {
+        if !self.closed.get() {
+            let frame = self.device.load(card::PAGE_TABLE_FRAME.address);
+            self.closed.set(frame != self.page_table >> 12 && frame != u64::MAX);
+        }
+        !self.closed.get()
+    }
+
+    /// The same without the slow read, unless the card is known to be lost.
+    pub fn seems_own(&self) -> bool {
+        !self.is_lost() || self.is_own()
+    }
+
+    /// For whatever is about to set the card up.
+    pub fn require_own(&self) -> Result<(), Error> {
+        if self.seems_own() { Ok(()) } else { Err(Error::Gone) }
     }
 
     /// For a poll that has found nothing: looks at the card and its list of faults, if that is due.

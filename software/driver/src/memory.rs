@@ -235,6 +235,7 @@ impl Region {
             Bound::Unbounded => buffer.len_bytes(),
         };
         let (shared, Pages { options, addresses, base, .. }) = (&card.shared, &*buffer.0);
+        shared.require_own()?;
         require!(Rc::ptr_eq(shared, &buffer.0.card.shared), "the buffer belongs to another card");
         require!(
             start <= end && end <= options.len_bytes,
@@ -293,7 +294,7 @@ impl Region {
 impl Drop for Region {
     fn drop(&mut self) {
         let shared = &self.start.buffer.0.card.shared;
-        if !shared.closed.get() {
+        if shared.seems_own() {
             shared.write(card::REGION_WRITE, Key { generation: 0, ..self.start.key });
             // A card that is gone touches no memory either.
             let _ = shared.drain();

@@ -34,6 +34,8 @@ pub struct Operation {
     notification: Option<(usize, u64)>,
     pub(crate) fence: bool,
     pub(crate) signal: bool,
+    /// It is not sent once the operation before it has failed, or one that this one follows in turn.
+    pub(crate) follows: bool,
 }
 
 /// A descriptor's two halves.
@@ -63,7 +65,17 @@ fn queue_of(node: Node, queue: usize) -> Remote {
 
 impl Operation {
     fn new(op: u64, data: Data, remote: Remote, len_bytes: u64) -> Self {
-        Self { op, data, remote, len_bytes, blocks: None, notification: None, fence: false, signal: true }
+        Self {
+            op,
+            data,
+            remote,
+            len_bytes,
+            blocks: None,
+            notification: None,
+            fence: false,
+            signal: true,
+            follows: false,
+        }
     }
 
     /// Copies 0 bytes to 1 GiB to remote memory.

@@ -163,7 +163,7 @@ impl Queue {
                 id: self.next_id,
                 encoded,
                 ends_operation: part + 1 == parts.len(),
-                follows: part > 0,
+                follows: part > 0 || operation.follows,
                 wants_completion: operation.signal && part + 1 == parts.len(),
                 status: Status::OK,
                 value: 0,

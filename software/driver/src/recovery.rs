@@ -9,8 +9,9 @@ use crate::operation::Encoded;
 pub(crate) struct Entry {
     pub id: u64,
     pub encoded: Encoded,
-    /// It is its operation's last, and its second if `follows` is set.
+    /// It is its operation's last.
     pub ends_operation: bool,
+    /// It vouches for the entry before it, and for all that this one vouches for.
     pub follows: bool,
     pub wants_completion: bool,
     pub status: Status,
@@ -38,11 +39,15 @@ pub(crate) fn settle(entries: &mut [Entry], ended: usize) {
         entry.flushes += u32::from(!entry.settled);
         entry.repeated |= !entry.settled;
     }
-    // A notification falls with its PUT, even if it has not been submitted yet.
-    for second in 1..entries.len().min(ended + 1) {
-        let first = &entries[second - 1];
-        if entries[second].follows && first.settled && first.status != Status::OK {
-            (entries[second].status, entries[second].settled) = (first.status, true);
+    // A notification or a flag falls with its data, even if it has not been submitted yet.
+    let mut failure = None;
+    for (place, entry) in entries.iter_mut().enumerate() {
+        failure = failure.filter(|_| entry.follows);
+        match failure {
+            Some(status) if !entry.settled => (entry.status, entry.settled) = (status, true),
+            None if place >= ended => break,
+            None => failure = Some(entry.status).filter(|&status| entry.settled && status != Status::OK),
+            Some(_) => {}
         }
     }
 }
@@ -80,6 +85,17 @@ mod tests {
         for status in [Status::TIMEOUT, Status::LOST, Status::UNREACHABLE, Status::REMOTE_PCIE] {
             assert_eq!(outcome(&[(op::PUT, status), (op::SWAP, Status::FLUSHED)], 2), [Some(status), None]);
         }
+    }
+
+    #[test]
+    fn a_failure_reaches_its_followers_past_one_that_has_succeeded() {
+        let failure = Status::LOCAL_PCIE;
+        let followers = [Status::OK, Status::FLUSHED, Status::OK].map(|status| (op::NOTIFY, status));
+        let descriptors = [&[(op::PUT, failure)], &followers[..], &[(op::PUT, Status::OK)]].concat();
+        assert_eq!(
+            outcome(&descriptors, 3),
+            [Some(failure), Some(Status::OK), Some(failure), Some(failure), None]
+        );
     }
 
     #[test]

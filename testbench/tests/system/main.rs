@@ -1,5 +1,6 @@
 //! Whole cards, driven by the real driver.
 
+mod aftermath;
 mod checkers;
 mod collectives;
 mod failed_reads;

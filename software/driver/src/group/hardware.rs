@@ -39,6 +39,7 @@ fn digest(members: &[Node]) -> u64 {
 impl HardwareGroup {
     pub fn open(card: &Card, number: usize, key: u16, members: &[Node]) -> Result<Self, Error> {
         let (shared, group) = (card.shared.clone(), number as u64);
+        shared.require_own()?;
         require!(
             number < GROUPS && shared.open_groups.get() >> number & 1 == 0,
             "group {number} is open already, or not one of the card's {GROUPS}"
@@ -168,7 +169,7 @@ impl HardwareGroup {
 impl Drop for HardwareGroup {
     fn drop(&mut self) {
         let shared = &self.shared;
-        if !shared.closed.get() {
+        if shared.is_own() {
             shared.write(groups::GROUP_WRITE, GroupSetting { group: self.number, ..GroupSetting::default() });
             // A card that is gone touches no memory either.
             let _ = shared.drain();

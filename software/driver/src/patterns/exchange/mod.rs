@@ -147,7 +147,11 @@ impl<'w> Exchange<'w> {
             );
             list.push(put.strided(count, strides[SOURCE], strides[TARGET]).unsignalled());
         }
-        operations.as_flattened_mut().iter_mut().for_each(|list| list.reverse());
+        for list in operations.as_flattened_mut() {
+            list.reverse();
+            // Otherwise a queue would send a flag again that the failure of its data has flushed.
+            list.iter_mut().skip(1).for_each(|operation| operation.follows = true);
+        }
 
         let (mut incoming, mut unpacks) = (Vec::new(), Vec::new());
         for (from, plan) in plans.iter().enumerate() {
