@@ -128,7 +128,9 @@ impl Logic for Committer {
             self.oldest.next.status = self.pcie_failure.val();
         }
         self.tells.next = !self.oldest.val().ignored
-            && (self.oldest.val().status != status::OK
+            && (self.settling.pop.beat.val().status != status::OK
+                || self.write_failed.val()
+                || self.failures.is_tainted.val()
                 || (self.oldest.val().ends_packet
                     && (self.oldest.val().last
                         || self.oldest.val().progress

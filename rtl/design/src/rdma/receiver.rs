@@ -1,6 +1,6 @@
 //! Takes each incoming packet through its verdict and its translation to memory.
 //!
-//! It waits only for PCIe, never for the network. A packet without payload flits takes 4 cycles, and its
+//! It waits only for PCIe, never for the network. A PUT without payload flits takes 4 cycles, and its
 //! write is offered in the fourth. Each packet leaves one outcome for every page that it touches.
 
 use toroid_spec::rdma::{op, right, status};
@@ -37,7 +37,7 @@ bundle! {
     /// What the stream gate says of a request.
     pub struct GateReport {
         pub verdict: Verdict,
-        /// No verdict yet: the receive buffer is being fetched, or a repeat is being looked at.
+        /// No verdict yet: the receive buffer is being fetched, or the request needs a closer look.
         pub waits: Bit,
         /// No verdict yet: the stream's last SEND never ended, and its buffer must be reported first.
         pub unfinished: Claim,
@@ -338,9 +338,7 @@ impl Logic for Receiver {
             Phase::Judge => {
                 if self.packet.q.val().is_request && self.gate.val().unfinished.valid {
                     self.phase.d.next = Phase::Abandon;
-                } else if self.packet.q.val().is_request && self.gate.val().waits {
-                    self.phase.d.next = Phase::LookUp;
-                } else {
+                } else if !self.packet.q.val().is_request || !self.gate.val().waits {
                     self.gate_control.next.accept = self.packet.q.val().is_request;
                     self.phase.d.next = Phase::Act;
                     if (self.packet.q.val().head.op == op::SEND || self.packet.q.val().head.op == op::DATA)

@@ -23,7 +23,8 @@ bundle! {
     }
 }
 
-/// `report` follows `arrival` by one cycle.
+/// `report` follows `arrival` by one cycle for a PUT or GET that is next in its stream. Any other request waits for
+/// one more, which keeps the path from the RAMs short.
 #[derive(LogicBlock, Default)]
 pub struct StreamGate {
     pub clock: Signal<In, Domain>,
@@ -44,6 +45,8 @@ pub struct StreamGate {
     messages: Ram<Message, STREAM_BITS>,
     /// The packet is a request, and belongs to a stream of this node.
     has_stream: Flop<Bit>,
+    /// It has had that further cycle.
+    examined: Reg<Bit>,
     accepted: Reg<Bit>,
     /// The verdict of the cycle before gave the packet an event.
     claiming: Flop<Bit>,
@@ -74,7 +77,7 @@ impl StreamGate {
 impl Logic for StreamGate {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, has_stream, accepted, claiming, owns, updated);
+        dff_setup!(self, clock, has_stream, examined, accepted, claiming, owns, updated);
         clock!(self, clock, index, history, messages);
         self.head.next = self.arrival.val().head;
         self.index.corner.next = self.corner.val();
@@ -85,6 +88,10 @@ impl Logic for StreamGate {
         self.history.head.next = self.head.val();
         self.history.stream.next = self.index.stream.val();
         self.history.has_stream.next = self.has_stream.q.val();
+        if self.control.val().judges {
+            self.examined.d.next = !self.control.val().accept;
+        }
+        self.history.examined.next = self.examined.q.val();
         self.history.control.next = self.control.val();
         self.history.late_failure.next = self.late_failure.val();
         self.relation.next = self.history.relation.val();
@@ -104,10 +111,10 @@ impl Logic for StreamGate {
         self.report.next.unfinished = self.message.val().claim;
         self.report.next.unfinished.valid = self.has_stream.q.val()
             && self.message.val().claim.valid
-            && !self.relation.val().waits
+            && self.examined.q.val()
             && (self.relation.val().begins || (self.relation.val().owns && !self.is_send.val()));
 
-        self.report.next.waits = self.relation.val().waits;
+        self.report.next.waits = false;
         self.report.next.verdict.ok = false;
         self.report.next.verdict.ignored = false;
         self.report.next.verdict.duplicate = false;
@@ -145,15 +152,20 @@ impl Logic for StreamGate {
             self.report.next.verdict.status = status::RING_FULL.into();
         } else if self.is_send.val() && !self.vacancy.val().has_buffer {
             self.report.next.verdict.status = status::NO_RECEIVE_BUFFER.into();
-            self.report.next.waits = self.relation.val().waits || self.vacancy.val().expects_buffer;
+            self.report.next.waits = self.vacancy.val().expects_buffer;
         } else if self.is_send.val() && self.arrival.val().extent > self.buffer.val().len_bytes {
             self.report.next.verdict.status = status::TOO_LONG.into();
         } else {
             self.report.next.verdict.ok = true;
         }
+        if !self.examined.q.val() {
+            self.report.next.waits = !self.history.is_next.val()
+                || self.message.val().claim.valid
+                || (self.head.val().op != op::PUT && self.head.val().op != op::GET);
+        }
         self.report.next.verdict.key = self.message.val().key;
         self.report.next.verdict.address = self.message.val().address;
-        if self.relation.val().fresh {
+        if !self.message.val().claim.valid {
             self.report.next.verdict.key = self.buffer.val().key;
             self.report.next.verdict.address = self.buffer.val().address;
         }

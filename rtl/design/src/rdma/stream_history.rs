@@ -39,8 +39,6 @@ bundle! {
 
     /// What a request is to its stream.
     pub struct Relation {
-        /// Nothing is known yet: a repeat takes a second look.
-        pub waits: Bit,
         /// It restarts the stream.
         pub begins: Bit,
         /// It opens the next operation.
@@ -55,7 +53,8 @@ bundle! {
     }
 }
 
-/// `relation` follows `head` by one cycle. `place` and `spoilt` are valid after the verdict.
+/// `is_next` follows `head` by one cycle, and `relation` by two. Until `examined`, `relation` is what it would be if
+/// `is_next` held. `place` and `spoilt` are valid after the verdict.
 #[derive(LogicBlock, Default)]
 pub struct StreamHistory {
     pub clock: Signal<In, Domain>,
@@ -65,6 +64,9 @@ pub struct StreamHistory {
     pub has_stream: Signal<In, Bit>,
     pub control: Signal<In, GateControl>,
     pub late_failure: Signal<In, LateFailure>,
+    /// It is sent for the first time, and is the packet that the stream expects.
+    pub is_next: Signal<Out, Bit>,
+    pub examined: Signal<In, Bit>,
     pub relation: Signal<Out, Relation>,
     pub place: Signal<Out, StreamPlace>,
     /// A write of the stream has failed after its verdict.
@@ -74,8 +76,10 @@ pub struct StreamHistory {
     streams: Ram<Stream, STREAM_BITS>,
     old_values: Ram<Bits<64>, STREAM_BITS>,
     failures: Ram<Spoilt, STREAM_BITS>,
-    /// The three flags below describe this packet.
-    examined: Reg<Bit>,
+    /// What the cycle before has found of the packet.
+    is_expected: Flop<Bit>,
+    tracked: Flop<Bit>,
+    blocked: Flop<Bit>,
     is_origin: Flop<Bit>,
     is_newest: Flop<Bit>,
     is_earlier: Flop<Bit>,
@@ -86,11 +90,9 @@ pub struct StreamHistory {
     found: Signal<Local, Stream>,
     /// How far the packet's operation lies before the newest.
     behind: Signal<Local, Number>,
-    blocked: Signal<Local, Bit>,
     /// It is a first packet that has been here before, and whether of the newest operation.
     seen: Signal<Local, Bit>,
     again: Signal<Local, Bit>,
-    tracked: Signal<Local, Bit>,
     is_get: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
@@ -110,7 +112,19 @@ impl StreamHistory {
 impl Logic for StreamHistory {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, examined, is_origin, is_newest, is_earlier, updated, owns, is_spoilt);
+        dff_setup!(
+            self,
+            clock,
+            is_expected,
+            tracked,
+            blocked,
+            is_origin,
+            is_newest,
+            is_earlier,
+            updated,
+            owns,
+            is_spoilt
+        );
         clock!(self, clock, streams, old_values, failures);
         self.streams.read.next = true;
         self.streams.read_address.next = self.stream.val();
@@ -125,50 +139,52 @@ impl Logic for StreamHistory {
         self.found.next = self.streams.read_data.val();
         self.is_get.next = self.head.val().op == op::GET;
 
-        // Only a repeat needs this arithmetic, so only a repeat waits for it.
         self.behind.next = self.found.val().expected + !self.head.val().sequence;
         self.is_origin.d.next = self.found.val().known && self.found.val().origin == self.head.val().sequence;
         self.is_newest.d.next = self.found.val().known && self.behind.val() == 0;
         self.is_earlier.d.next = self.found.val().known && self.behind.val() < WINDOW.to_bits();
-        if self.control.val().judges {
-            self.examined.d.next = !self.control.val().accept;
-        }
-        self.relation.next.waits = self.head.val().first && self.head.val().repeat && !self.examined.q.val();
-
-        self.blocked.next = self.found.val().shut
+        self.blocked.d.next = self.found.val().shut
             || (self.failures.read_data.val().valid
                 && self.failures.read_data.val().parity == self.found.val().parity);
+        self.is_expected.d.next = self.head.val().first
+            && self.found.val().known
+            && self.found.val().expected == self.head.val().sequence
+            && !self.found.val().partial
+            && !self.blocked.d.val();
+        self.tracked.d.next = !self.head.val().first
+            && self.found.val().tracker.active
+            && self.found.val().tracker.number.get_bits::<7>(0) == self.head.val().id
+            && self.found.val().tracker.sequence == self.head.val().sequence;
+        self.is_next.next = !self.head.val().repeat
+            && (self.head.val().restart || self.is_expected.d.val() || self.tracked.d.val());
+
         self.relation.next.begins =
             self.head.val().restart && !(self.head.val().repeat && self.is_origin.q.val());
-        self.relation.next.fresh = self.relation.val().begins
-            || (self.head.val().first
-                && self.found.val().known
-                && self.found.val().expected == self.head.val().sequence
-                && !self.found.val().partial
-                && !self.blocked.val());
+        self.relation.next.fresh = self.relation.val().begins || self.is_expected.q.val();
         self.seen.next = self.head.val().first
             && self.head.val().repeat
             && !self.relation.val().begins
             && self.is_earlier.q.val();
         self.again.next = self.seen.val() && self.is_newest.q.val();
-        self.tracked.next = !self.head.val().first
-            && self.found.val().tracker.active
-            && self.found.val().tracker.number.get_bits::<7>(0) == self.head.val().id
-            && self.found.val().tracker.sequence == self.head.val().sequence;
         self.relation.next.duplicate =
             self.seen.val() && !(self.again.val() && (self.found.val().partial || self.found.val().shut));
         // An operation that was cut short starts again from its first packet.
         self.relation.next.owns = self.relation.val().fresh
             || (self.again.val() && self.found.val().partial)
-            || (self.tracked.val() && self.found.val().tracker.writes);
+            || (self.tracked.q.val() && self.found.val().tracker.writes);
         self.relation.next.executes = self.relation.val().owns
-            || self.tracked.val()
+            || self.tracked.q.val()
             || (self.relation.val().duplicate && self.is_get.val());
         self.relation.next.status = status::LOST.into();
         if self.again.val() {
             self.relation.next.status = self.found.val().status;
-        } else if self.blocked.val() {
+        } else if self.blocked.q.val() {
             self.relation.next.status = status::FLUSHED.into();
+        }
+        if !self.examined.val() {
+            self.relation.next.fresh = self.head.val().first;
+            self.relation.next.owns = self.head.val().first || !self.is_get.val();
+            self.relation.next.executes = true;
         }
 
         if self.control.val().judges {
