@@ -2,6 +2,7 @@
 
 #[path = "../command/mod.rs"]
 mod command;
+mod incast;
 
 use command::*;
 
@@ -16,10 +17,22 @@ fn ring_recovers_from_a_cut(nodes: usize) {
     let (status, result) = scenario(&text, tempfile::tempdir().unwrap().path());
     assert_eq!(status, 0, "{result}");
     assert_eq!(statuses(&result), ["ok"]);
+    assert_eq!(result["counters"]["timeouts"], 0);
+    eprintln!("in a ring of {nodes} the PUT ended after {} ns", result["ops"][0]["done_ns"]);
     assert_eq!(result["nodes"][nodes / 2]["faults"][0], "link 0,0,0:x+ is down");
 }
 
 #[test]
 fn a_ring_of_20_recovers_from_a_cut() {
     ring_recovers_from_a_cut(20);
+}
+
+#[test]
+fn a_ring_of_64_recovers_from_a_cut() {
+    ring_recovers_from_a_cut(64);
+}
+
+#[test]
+fn a_host_that_stalls_for_5_ms_costs_only_time() {
+    stall_costs_only_time(5_000_000);
 }

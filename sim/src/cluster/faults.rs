@@ -18,8 +18,12 @@ impl Rank {
     /// Takes the host away from the card for a time, which may be `u64::MAX`. Memory is kept.
     pub fn reset_host(&self, kind: Reset, duration_ps: u64) {
         let machine = &mut *self.device.machine.borrow_mut();
-        machine.monitor.host_lost();
-        machine.host.reset(machine.now_ps, kind, duration_ps);
+        machine.reset_host(machine.now_ps, kind, duration_ps);
+    }
+
+    /// The same for good, at a time when the program may be in the middle of a load.
+    pub(crate) fn lose_host_at(&self, time_ps: u64) {
+        self.device.machine.borrow_mut().host_lost_ps = time_ps;
     }
 
     /// Lets the host and its GPU answer no read and take no write for a time. Nothing is lost. The program goes on,

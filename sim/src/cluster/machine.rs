@@ -11,7 +11,7 @@ use super::kernel::Attached;
 use super::monitor::Monitor;
 use super::watchdog::{Purpose, Vigil};
 use crate::cable::Transceivers;
-use crate::host::{Host, INTERRUPT_ADDRESSES, Target, Ticket};
+use crate::host::{Host, INTERRUPT_ADDRESSES, Reset, Target, Ticket};
 
 /// What ends a program's wait, besides its deadline.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +46,8 @@ pub struct Machine {
     pub now_ps: u64,
     /// The start of the scheduler's current window.
     pub window_ps: u64,
+    /// When the host goes into reset for good, or `u64::MAX`.
+    pub host_lost_ps: u64,
     pub loaded: Vec<u8>,
     /// A bit for each MSI-X vector that has fired and not been waited for.
     pub fired: u64,
@@ -53,6 +55,13 @@ pub struct Machine {
     pub has_news: bool,
     /// The run has failed, and the program is being unwound.
     pub stopping: bool,
+}
+
+impl Machine {
+    pub fn reset_host(&mut self, now_ps: u64, kind: Reset, duration_ps: u64) {
+        self.monitor.host_lost();
+        self.host.reset(now_ps, kind, duration_ps);
+    }
 }
 
 #[derive(Clone)]

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::{Error, anyhow};
-use toroid_spec::bar::card;
+use toroid_spec::bar::{QUEUE_PAGE_BYTES, area, card, page};
+use toroid_spec::rdma::TIMEOUT_REPEATS;
 use toroid_spec::register::Register;
 
 /// The most nodes that the report lists.
@@ -52,6 +53,10 @@ impl Vigil {
     }
 
     pub fn stored(&mut self, now_ps: u64, offset: u64, word: u64) {
+        // The library stores this at each of its looks, for as long as a node is out of reach.
+        if offset >= area::QUEUE_PAGES && offset % QUEUE_PAGE_BYTES == page::GIVE_UP {
+            return;
+        }
         self.saw_life(now_ps);
         self.dozing = None;
         self.loaded.clear();
@@ -73,9 +78,11 @@ impl Vigil {
         Purpose { deadline_ps: u64::MAX, reason }
     }
 
-    /// How long the shortened time-outs can take. Each runs out after at most twice its setting.
+    /// How long the shortened time-outs can take. Each runs out within twice its setting, and an operation has
+    /// one for each try.
     pub fn timeouts_ps(&self, core_mhz: f64) -> u64 {
-        2 * (self.timeout_us * 1_000_000 + (self.read_timeout_cycles as f64 * 1e6 / core_mhz) as u64)
+        2 * ((1 + TIMEOUT_REPEATS) * self.timeout_us * 1_000_000
+            + (self.read_timeout_cycles as f64 * 1e6 / core_mhz) as u64)
     }
 }
 

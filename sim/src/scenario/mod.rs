@@ -2,8 +2,10 @@
 
 mod arrival;
 mod check;
+mod faults;
 mod file;
 mod files;
+mod plan;
 mod program;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
-use toroid_driver::{Access, BufferOptions, Status};
+use toroid_driver::Status;
 use toroid_spec::config::Config;
 use toroid_spec::input::{BadInput, read_toml};
 use toroid_spec::link::LinkState;
@@ -19,6 +21,7 @@ use toroid_spec::network::Node;
 use toroid_spec::torus::Torus;
 
 use self::files::{Files, Use};
+use self::plan::*;
 use crate::cluster::{Cluster, Counters, Peers};
 use crate::tools::Reprieve;
 
@@ -30,90 +33,6 @@ pub struct Scenario {
     pub seed: u64,
     plan: Arc<Plan>,
     files: Files,
-}
-
-struct Plan {
-    buffers: Vec<BufferPlan>,
-    ops: Vec<Op>,
-    faults: Vec<Fault>,
-}
-
-struct BufferPlan {
-    node: usize,
-    size: u64,
-    options: BufferOptions,
-    access: Access,
-    contents: Vec<u8>,
-    save: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    Put,
-    Get,
-    Send,
-    FetchAdd,
-    Swap,
-    CompareSwap,
-    Barrier,
-}
-
-/// One end of an operation.
-#[derive(Clone, Copy, Debug, Default)]
-struct Place {
-    buffer: usize,
-    offset: u64,
-    stride: u64,
-}
-
-#[derive(Debug)]
-struct Op {
-    kind: Kind,
-    /// The node that posts it. A barrier is every node's.
-    node: Option<usize>,
-    queue: usize,
-    /// An atomic operation has its word here too.
-    from: Place,
-    to: Place,
-    len: u64,
-    count: u64,
-    value: u64,
-    compare: u64,
-    at_ps: u64,
-    after: Vec<usize>,
-    /// A later operation waits for it.
-    awaited: bool,
-    /// It touches what an earlier GET of its queue does.
-    fence: bool,
-}
-
-#[derive(Debug)]
-enum Fault {
-    BitErrors {
-        rate: f64,
-    },
-    Cut {
-        node: usize,
-        port: usize,
-        from_ps: u64,
-        until_ps: u64,
-    },
-    /// `with_card`, its links fall silent too.
-    HostReset {
-        node: usize,
-        at_ps: u64,
-        with_card: bool,
-    },
-    HostStall {
-        node: usize,
-        from_ps: u64,
-        until_ps: u64,
-    },
-    PcieReadError {
-        node: usize,
-        count: u64,
-    },
 }
 
 /// How one operation went. Times count from time zero.
@@ -151,43 +70,16 @@ pub struct Outcome {
     pub nodes: Vec<Option<NodeStatus>>,
 }
 
-impl Op {
-    /// The bytes from the start of its first block to the end of its last.
-    fn extent(&self, place: Place) -> u64 {
-        (self.count - 1).saturating_mul(place.stride).saturating_add(self.len)
-    }
-
-    fn is_atomic(&self) -> bool {
-        matches!(self.kind, Kind::FetchAdd | Kind::Swap | Kind::CompareSwap)
-    }
-
-    fn barrier() -> Self {
-        Self {
-            kind: Kind::Barrier,
-            node: None,
-            queue: 0,
-            from: Place::default(),
-            to: Place::default(),
-            len: 0,
-            count: 1,
-            value: 0,
-            compare: 0,
-            at_ps: 0,
-            after: Vec::new(),
-            awaited: false,
-            fence: false,
-        }
-    }
-}
-
 impl OpResult {
     /// One result from those of all nodes that took part: the first start, the last end, and a failure if there
-    /// was one. That of a live node says more than `aborted`.
-    fn of_all(parts: &[(usize, Self)]) -> Self {
-        let parts = || parts.iter().map(|(_, part)| part);
-        let worst = parts().max_by_key(|part| (part.status != Status::OK, part.status != Status::ABORTED));
+    /// was one. A node whose host was reset has a say in the end only if no other took part.
+    fn of_all(all: &[(usize, Self)]) -> Self {
+        let is_live = |part: &Self| part.status != Status::ABORTED;
+        let any_lives = all.iter().any(|(_, part)| is_live(part));
+        let parts = || all.iter().map(|(_, part)| part).filter(|part| is_live(part) || !any_lives);
+        let worst = parts().max_by_key(|part| part.status != Status::OK);
         Self {
-            start_ps: parts().filter_map(|part| part.start_ps).min(),
+            start_ps: all.iter().filter_map(|(_, part)| part.start_ps).min(),
             done_ps: parts().map(|part| part.done_ps).max().unwrap_or(0),
             ..worst.expect("an operation has a node").clone()
         }

@@ -21,17 +21,34 @@ fn hang(torus: &str, program: impl Fn(&Rank) -> Result<()> + Send + Sync + 'stat
 
 #[test]
 fn it_names_what_waits_and_how_to_see_it() {
-    let error = hang("1x1x1", |rank| {
+    let program = |rank: &Rank| {
         let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
         // Counts wrap at 16 bits, so this takes back all room for completions.
         rank.device()
             .store(area::QUEUE_PAGES + page::COMPLETIONS_RELEASED, &1024u16.wrapping_neg().to_le_bytes());
         statuses(&mut queue, &[Operation::put_bytes(&[1], area.region.remote())]).map(drop)
-    });
-    for part in ["for 30 µs", "waits for operation 0 of queue 0", "PUT of 1 bytes", "seed 1", "TOROID_WAVE="]
-    {
-        assert!(error.contains(part), "{error}");
+    };
+    // Some of these end while the library is reading the card's registers.
+    for watchdog_us in 18..24 {
+        let mut cluster = cluster("1x1x1");
+        cluster.watchdog_us = watchdog_us;
+        let error = format!("{:#}", cluster.run(program).err().expect("the run fails"));
+        let quiet = format!("watchdog: no sign of life for {watchdog_us} µs");
+        for part in [&quiet, "waits for operation 0 of queue 0", "PUT of 1 bytes", "seed 1", "TOROID_WAVE="] {
+            assert!(error.contains(part), "{error}");
+        }
     }
+}
+
+#[test]
+fn giving_up_on_a_node_again_and_again_is_no_sign_of_life() {
+    hang("1x1x1", |rank| {
+        for _ in 0..5 {
+            rank.device().store(area::QUEUE_PAGES + page::GIVE_UP, &[0; 4]);
+            rank.card().wait(u64::MAX, format_args!("nothing"));
+        }
+        Ok(())
+    });
 }
 
 #[test]
@@ -50,13 +67,13 @@ fn polling_a_register_is_no_sign_of_life_and_sleeping_is() {
 #[test]
 fn a_tag_and_a_credit_that_never_come_back_are_named_at_the_end() {
     let error = hang("2x1x1", |rank| {
-        let (area, mut queue) = (Area::host(rank, 8192, 1)?, queue(rank)?);
+        let (area, mut queue) = (Area::host(rank, 1536, 1)?, queue(rank)?);
         let remote = area.of_next(rank);
         if rank.index() == 0 {
             rank.card().write(card::TIMEOUT_US, 5);
-            // The PUT waits in the link's buffer, behind a read that is never answered.
+            // All tries of the PUT wait in the link's buffer, behind a read that is never answered.
             queue.post(Operation::fetch_add(remote, 1))?;
-            queue.post(Operation::put(area.region.at(0), remote, 8192))?;
+            queue.post(Operation::put(area.region.at(0), remote, 1536))?;
         } else {
             rank.stall_host(u64::MAX);
         }

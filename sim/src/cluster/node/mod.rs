@@ -1,37 +1,26 @@
 //! One node: the card's Verilog, its clocks, its transceivers, its host and its program.
 
+mod start;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use toroid_spec::network::Node;
-use toroid_spec::routing::Routes;
 
-use super::board::Board;
-use super::cabling::Socket;
 use super::checker::{Checker, Letter, Note};
 use super::kernel::DescriptorPorts;
 use super::life::CardSigns;
-use super::machine::{Machine, SimDevice, Trigger, Waiting};
-use super::monitor::Monitor;
+use super::machine::{Machine, Trigger, Waiting};
 use super::probes::{High, Probes};
-use super::rank::Surroundings;
-use super::watchdog::Vigil;
-use super::{Cluster, Counters, Rank};
-use crate::cable::Transceivers;
+use super::{Counters, Rank};
 use crate::clocks::{ClockId, Clocks, FS_PER_PS};
-use crate::host::{Access, Host, HostOptions};
+use crate::host::{Access, Reset};
 use crate::verilator::{Model, Port};
 
 const CORE_RESET_FS: u64 = 100_000_000;
-/// When the host has enumerated the card.
-const PROGRAM_START_PS: u64 = 200_000;
-const PROGRAM_STACK_BYTES: usize = 8 << 20;
 
 pub type Program<T> = Arc<dyn Fn(&Rank) -> Result<T> + Send + Sync>;
 
@@ -63,85 +52,6 @@ pub struct SimNode<T: 'static> {
 }
 
 impl<T> SimNode<T> {
-    pub fn new(
-        cluster: &Cluster,
-        index: usize,
-        socket: &Socket,
-        mut model: Model,
-        routes: Arc<Routes>,
-        board: Arc<Board>,
-        program: Program<T>,
-    ) -> Result<Self> {
-        let mut random = ChaCha8Rng::seed_from_u64(cluster.seed);
-        random.set_stream(index as u64);
-        let host = Host::new(
-            &model,
-            &cluster.config.model,
-            HostOptions { seed: random.r#gen(), ..cluster.host.clone() },
-        )?;
-        let mut clocks = Clocks::new(cluster.wave.is_some());
-        let (pcie, core) = (clocks.add(socket.pcie), clocks.add(socket.core));
-        clocks.connect(model.port("pcie_clk")?, Some(pcie));
-        clocks.connect(model.port("core_clk")?, Some(core));
-        let transceivers = socket.plugs.iter().enumerate().map(|(port, plug)| {
-            let prefix = format!("serdes_{port}");
-            Transceivers::new(&mut model, &mut clocks, &prefix, socket.lanes, plug, random.r#gen())
-        });
-        let transceivers = transceivers.collect::<Result<_>>()?;
-        let core_reset = model.port("core_rst")?;
-        model.set(core_reset, true);
-        model.set(model.port("pcie_rst")?, true);
-        model.eval();
-
-        let machine = Machine {
-            host,
-            transceivers,
-            monitor: Monitor::new(cluster.torus, index),
-            vigil: Vigil::default(),
-            kernel: None,
-            now_ps: 0,
-            window_ps: 0,
-            loaded: Vec::new(),
-            fired: 0,
-            has_news: false,
-            stopping: false,
-        };
-        let machine = Rc::new(RefCell::new(machine));
-        let (shared, surroundings) = (
-            machine.clone(),
-            Surroundings {
-                config: cluster.config.clone(),
-                ranks: cluster.ranks(),
-                infiniband: cluster.infiniband,
-                is_wired_right: cluster.crossed_cables.is_empty(),
-            },
-        );
-        let program = Coroutine::with_stack(DefaultStack::new(PROGRAM_STACK_BYTES)?, move |yielder, ()| {
-            let mut rank =
-                Rank::start(SimDevice { machine: shared, yielder }, index, &routes, board, surroundings)?;
-            let result = program(&rank)?;
-            rank.finish()?;
-            Ok((result, rank.counters.take().flatten()))
-        });
-        Ok(Self {
-            descriptor_ports: DescriptorPorts::find(&model).ok(),
-            probes: Probes::new(&mut model, &cluster.probes)?,
-            signs: CardSigns::new(&mut model, cluster.config.links),
-            checker: Checker::default(),
-            index,
-            place: cluster.node(index),
-            model,
-            clocks,
-            pcie,
-            core,
-            core_reset,
-            machine,
-            program,
-            waiting: Waiting::new(Trigger::Never, PROGRAM_START_PS, "its start".into()),
-            outcome: None,
-        })
-    }
-
     /// Starts a window of the scheduler.
     pub fn begin(&mut self, window_ps: u64, board_changed: bool) -> Result<()> {
         let mut machine = self.machine.borrow_mut();
@@ -209,6 +119,10 @@ impl<T> SimNode<T> {
         let mut guard = self.machine.borrow_mut();
         let machine = &mut *guard;
         let place = self.place;
+        if machine.host_lost_ps <= now_ps {
+            machine.host_lost_ps = u64::MAX;
+            machine.reset_host(now_ps, Reset::Fundamental, u64::MAX);
+        }
         machine.host.clock(now_ps, &mut self.model).with_context(|| format!("node {place}"))?;
         let mut written_ps = None;
         for access in machine.host.take_accesses() {

@@ -1,0 +1,103 @@
+//! Builds a node, in reset and with its program about to start.
+
+use corosensei::stack::DefaultStack;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use toroid_spec::routing::Routes;
+
+use super::*;
+use crate::cable::Transceivers;
+use crate::cluster::Cluster;
+use crate::cluster::board::Board;
+use crate::cluster::cabling::Socket;
+use crate::cluster::machine::SimDevice;
+use crate::cluster::monitor::Monitor;
+use crate::cluster::rank::Surroundings;
+use crate::cluster::watchdog::Vigil;
+use crate::host::{Host, HostOptions};
+
+/// When the host has enumerated the card.
+const PROGRAM_START_PS: u64 = 200_000;
+const PROGRAM_STACK_BYTES: usize = 8 << 20;
+
+impl<T> SimNode<T> {
+    pub fn new(
+        cluster: &Cluster,
+        index: usize,
+        socket: &Socket,
+        mut model: Model,
+        routes: Arc<Routes>,
+        board: Arc<Board>,
+        program: Program<T>,
+    ) -> Result<Self> {
+        let mut random = ChaCha8Rng::seed_from_u64(cluster.seed);
+        random.set_stream(index as u64);
+        let host = Host::new(
+            &model,
+            &cluster.config.model,
+            HostOptions { seed: random.r#gen(), ..cluster.host.clone() },
+        )?;
+        let mut clocks = Clocks::new(cluster.wave.is_some());
+        let (pcie, core) = (clocks.add(socket.pcie), clocks.add(socket.core));
+        clocks.connect(model.port("pcie_clk")?, Some(pcie));
+        clocks.connect(model.port("core_clk")?, Some(core));
+        let transceivers = socket.plugs.iter().enumerate().map(|(port, plug)| {
+            let prefix = format!("serdes_{port}");
+            Transceivers::new(&mut model, &mut clocks, &prefix, socket.lanes, plug, random.r#gen())
+        });
+        let transceivers = transceivers.collect::<Result<_>>()?;
+        let core_reset = model.port("core_rst")?;
+        model.set(core_reset, true);
+        model.set(model.port("pcie_rst")?, true);
+        model.eval();
+
+        let machine = Machine {
+            host,
+            transceivers,
+            monitor: Monitor::new(cluster.torus, index),
+            vigil: Vigil::default(),
+            kernel: None,
+            now_ps: 0,
+            window_ps: 0,
+            host_lost_ps: u64::MAX,
+            loaded: Vec::new(),
+            fired: 0,
+            has_news: false,
+            stopping: false,
+        };
+        let machine = Rc::new(RefCell::new(machine));
+        let (shared, surroundings) = (
+            machine.clone(),
+            Surroundings {
+                config: cluster.config.clone(),
+                ranks: cluster.ranks(),
+                infiniband: cluster.infiniband,
+                is_wired_right: cluster.crossed_cables.is_empty(),
+            },
+        );
+        let program = Coroutine::with_stack(DefaultStack::new(PROGRAM_STACK_BYTES)?, move |yielder, ()| {
+            let mut rank =
+                Rank::start(SimDevice { machine: shared, yielder }, index, &routes, board, surroundings)?;
+            let result = program(&rank)?;
+            rank.finish()?;
+            Ok((result, rank.counters.take().flatten()))
+        });
+        Ok(Self {
+            descriptor_ports: DescriptorPorts::find(&model).ok(),
+            probes: Probes::new(&mut model, &cluster.probes)?,
+            signs: CardSigns::new(&mut model, cluster.config.links),
+            checker: Checker::default(),
+            index,
+            place: cluster.node(index),
+            model,
+            clocks,
+            pcie,
+            core,
+            core_reset,
+            machine,
+            program,
+            waiting: Waiting::new(Trigger::Never, PROGRAM_START_PS, "its start".into()),
+            outcome: None,
+        })
+    }
+}

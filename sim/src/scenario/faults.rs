@@ -1,0 +1,35 @@
+//! Gives a node the faults that a scenario plans for it.
+
+use toroid_spec::network::LINKS;
+
+use super::Fault;
+use crate::cluster::Rank;
+use crate::host::ReadFault;
+
+/// Returns the time of its host's reset, or `u64::MAX`.
+pub fn arm(rank: &Rank, faults: &[Fault], zero_ps: u64) -> u64 {
+    let me = rank.index();
+    let (mut reset_ps, mut failing_reads) = (u64::MAX, 0);
+    for fault in faults {
+        match *fault {
+            Fault::BitErrors { rate } => rank.set_bit_error_rate(rate),
+            Fault::Cut { node, port, from_ps, until_ps } if node == me => {
+                rank.cut(port, zero_ps + from_ps, zero_ps.saturating_add(until_ps));
+            }
+            Fault::HostReset { node, at_ps, with_card } if node == me => {
+                reset_ps = reset_ps.min(zero_ps + at_ps);
+                (0..LINKS).filter(|_| with_card).for_each(|port| rank.cut(port, zero_ps + at_ps, u64::MAX));
+            }
+            Fault::HostStall { node, from_ps, until_ps } if node == me => {
+                rank.stall_host_during(zero_ps + from_ps..zero_ps + until_ps);
+            }
+            Fault::PcieReadError { node, count } if node == me => {
+                failing_reads = count.saturating_add(failing_reads)
+            }
+            _ => {}
+        }
+    }
+    rank.fail_payload_reads(ReadFault::Unsupported, failing_reads);
+    rank.lose_host_at(reset_ps);
+    reset_ps
+}
