@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-use toroid_testbench::soak::{Round, Totals};
+use toroid_testbench::soak::{Round, Theme, Totals, Trouble};
 
 /// Runs seeded random clusters, operations and faults against a model of memory. Exits with 1 at a finding.
 #[derive(Parser)]
@@ -18,13 +18,23 @@ struct Arguments {
     /// The first round's seed. Each later round takes the next number
     #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
+    /// Skip the seeds whose rounds have another theme
+    #[arg(long)]
+    theme: Option<Theme>,
+    /// Skip the seeds whose rounds have another trouble
+    #[arg(long)]
+    trouble: Option<Trouble>,
 }
 
 fn main() -> ExitCode {
-    let Arguments { operations, minutes, mut seed } = Arguments::parse();
+    let Arguments { operations, minutes, mut seed, theme, trouble } = Arguments::parse();
     let (start, mut totals) = (Instant::now(), Totals::default());
     while minutes.map_or(totals.operations < operations, |minutes| start.elapsed().as_secs() / 60 < minutes) {
-        let round = Round::draw(seed);
+        let Some(round) = Round::seek(seed, theme, trouble).map(Round::draw) else {
+            eprintln!("error: no round of this theme has this trouble");
+            return ExitCode::from(2);
+        };
+        seed = round.seed;
         let checked = match round.soak() {
             Ok(checked) => checked,
             Err(finding) => {
@@ -35,9 +45,10 @@ fn main() -> ExitCode {
         };
         totals.add(&checked);
         println!(
-            "{:>5} s {:>8} operations  seed {seed}: {} on {} in {} µs; {}",
+            "{:>5} s {:>8} operations  seed {seed}, {}: {} on {} in {} µs; {}",
             start.elapsed().as_secs(),
             totals.operations,
+            round.setting.theme,
             checked.operations,
             round.setting.torus,
             checked.node_us / round.setting.torus.size() as u64,

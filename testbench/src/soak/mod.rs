@@ -5,12 +5,14 @@
 
 mod faults;
 mod history;
+mod load;
+mod meetings;
 mod model;
 mod plan;
 mod program;
-mod regions;
 mod setting;
 mod step;
+mod theme;
 mod totals;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,13 +20,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use faults::Fault;
-pub use history::{Arrival, History, NodeHistory, QueueHistory};
+pub use history::{Arrival, Attendance, End, History, NodeHistory, QueueHistory};
+pub use meetings::Call;
+use meetings::Meetings;
 use plan::Plan;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use setting::Setting;
 pub use step::{Kind, Place, Refusal, Step};
+pub use theme::{CYCLE, Theme, Trouble};
 use toroid_sim::cluster::Cluster;
 pub use totals::Totals;
 
@@ -33,6 +38,7 @@ pub struct Round {
     pub setting: Setting,
     pub faults: Vec<Fault>,
     pub plan: Plan,
+    pub meetings: Meetings,
 }
 
 /// One of the choices, each as likely as its weight.
@@ -43,20 +49,32 @@ fn weighted<T: Clone>(random: &mut ChaCha8Rng, choices: &[(u32, T)]) -> T {
 impl Round {
     pub fn draw(seed: u64) -> Arc<Self> {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
-        let setting = Setting::draw(random);
+        let setting = Setting::draw(random, Theme::of(seed));
         let (faults, plan) = (faults::draw(random, &setting), Plan::draw(random, &setting));
-        Arc::new(Self { seed, setting, faults, plan })
+        Arc::new(Self { seed, meetings: Meetings::draw(random, &setting), setting, faults, plan })
+    }
+
+    /// The first seed from `first` on whose round has this theme and this trouble. Some pairs never occur.
+    pub fn seek(first: u64, theme: Option<Theme>, trouble: Option<Trouble>) -> Option<u64> {
+        (0..1000 * CYCLE).map(|more| first.wrapping_add(more)).find(|&seed| {
+            let drawn = || Setting::draw(&mut ChaCha8Rng::seed_from_u64(seed), Theme::of(seed)).trouble;
+            theme.is_none_or(|theme| theme == Theme::of(seed))
+                && trouble.is_none_or(|trouble| trouble == drawn())
+        })
     }
 
     /// Simulates it. Fails if one of the simulator's own checkers fires.
     pub fn run(self: &Arc<Self>) -> Result<History> {
-        let mut cluster = Cluster::new(&Default::default(), self.setting.torus)?;
+        let mut cluster = Cluster::new(&self.setting.config, self.setting.torus)?;
         (cluster.seed, cluster.free_clocks) = (self.seed, self.setting.free_clocks);
-        cluster.host = self.setting.host.clone();
+        cluster.host = faults::host(&self.setting, &self.faults);
         let round = self.clone();
         let run = cluster.run(move |rank| program::run(&round, rank))?;
-        let nodes = run.nodes.into_iter().map(|node| node.result).collect();
-        Ok(History { nodes, simulated_ps: run.simulated_ps })
+        let nodes = run.nodes.into_iter().map(|node| NodeHistory {
+            counters: node.counters.map_or(Vec::new(), |counters| counters.card),
+            ..node.result
+        });
+        Ok(History { nodes: nodes.collect(), simulated_ps: run.simulated_ps })
     }
 
     /// Fails if the card's guarantees do not allow this history.

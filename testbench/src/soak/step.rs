@@ -11,8 +11,6 @@ pub const SHARED: usize = 4;
 pub const INBOX: usize = 6;
 /// The part of a shared buffer that its short region covers. Nothing near it is ever written.
 pub const SHORT: Range<usize> = 104..4200;
-/// The size of a receive buffer.
-pub const SLOT_BYTES: usize = 2601;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -69,8 +67,12 @@ pub struct Step {
     pub contended: bool,
     pub signalled: bool,
     pub fenced: bool,
+    /// Its source is what a GET of its queue has fetched.
+    pub relays: bool,
     /// The last of those that are posted with one call.
     pub ends_batch: bool,
+    /// It is posted only when the program has seen the end of all before it.
+    pub waits: bool,
 }
 
 impl Kind {

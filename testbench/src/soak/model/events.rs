@@ -24,13 +24,17 @@ fn is_broken_message(fate: &Fate) -> bool {
 
 fn gives(fate: &Fate, Arrival { event, data }: &Arrival, memory: &Memory) -> bool {
     let step = fate.step;
-    let source = || step.ranges(step.local).map(|block| memory.read(fate.node, step.local.buffer, block));
-    let has_data = || step.kind == Kind::Notify || source().collect::<Vec<_>>().concat() == *data;
+    let has_data = || step.kind == Kind::Notify || memory.was_sent(fate, data);
     let is_whole = event.status == Status::OK && matches!(fate.effect, Effect::All | Effect::Unknown);
     match event.kind {
         EventKind::Message { .. } if event.status != Status::OK => is_broken_message(fate),
         EventKind::Message { len_bytes, .. } => {
             is_whole && step.kind == Kind::Send && len_bytes == step.len as u64 && has_data()
+        }
+        EventKind::Notification { value } if event.status == Status::LOCAL_PCIE => {
+            matches!(fate.effect, Effect::Part | Effect::Unknown)
+                && step.kind != Kind::Send
+                && value == step.value
         }
         EventKind::Notification { value } => {
             is_whole && step.kind != Kind::Send && value == step.value && has_data()
@@ -74,7 +78,7 @@ fn fill_buffers(
 ) -> Result<()> {
     let inbox = round.plan.inboxes[node][queue];
     let mut unused: BTreeSet<usize> = (0..inbox.messages).collect();
-    let slot = |buffer| inbox.offset(buffer)..inbox.offset(buffer + 1);
+    let slot = |buffer| inbox.slot(buffer);
     for Arrival { event, data } in &history.nodes[node].queues[queue].arrivals {
         let EventKind::Message { buffer, .. } = event.kind else { continue };
         ensure!(
@@ -82,7 +86,7 @@ fn fill_buffers(
             "rank {node}'s queue {queue} has no free buffer for {event:?}"
         );
         match event.status {
-            Status::OK => memory.write(node, INBOX, inbox.offset(buffer as usize), data),
+            Status::OK => memory.write(node, INBOX, slot(buffer as usize).start, data),
             _ => memory.forget(node, INBOX, slot(buffer as usize)),
         }
     }

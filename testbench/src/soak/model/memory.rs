@@ -1,5 +1,6 @@
 //! What each byte of each buffer must hold.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
@@ -10,38 +11,59 @@ use crate::soak::history::History;
 use crate::soak::plan::contents;
 use crate::soak::step::{Kind, Place};
 
+#[derive(Default)]
 struct Image {
     bytes: Vec<u8>,
     /// False where a failed operation may have left anything.
     known: Vec<bool>,
 }
 
-/// By node and buffer.
-pub struct Memory(Vec<Vec<Image>>);
+pub struct Memory {
+    /// By node and buffer.
+    images: Vec<Vec<Image>>,
+    /// What the source of each SEND and notified PUT held in its turn, by node, queue and id.
+    sent: HashMap<[usize; 3], Image>,
+}
 
 impl Memory {
     pub fn new(round: &Round) -> Self {
         let image = |area| Image { bytes: contents(area), known: vec![true; area.len] };
-        Self(round.plan.areas.iter().map(|areas| areas.iter().map(image).collect()).collect())
+        let images = round.plan.areas.iter().map(|areas| areas.iter().map(image).collect()).collect();
+        Self { images, sent: HashMap::new() }
     }
 
     pub fn read(&self, node: usize, buffer: usize, range: Range<usize>) -> &[u8] {
-        &self.0[node][buffer].bytes[range]
+        &self.images[node][buffer].bytes[range]
     }
 
     pub fn write(&mut self, node: usize, buffer: usize, offset: usize, bytes: &[u8]) {
-        let image = &mut self.0[node][buffer];
+        let image = &mut self.images[node][buffer];
         image.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
         image.known[offset..][..bytes.len()].fill(true);
     }
 
     pub fn forget(&mut self, node: usize, buffer: usize, range: Range<usize>) {
-        self.0[node][buffer].known[range].fill(false);
+        self.images[node][buffer].known[range].fill(false);
     }
 
     pub fn word(&self, node: usize, Place { buffer, offset, .. }: Place) -> Option<u64> {
-        let image = &self.0[node][buffer];
+        let image = &self.images[node][buffer];
         (image.known[offset..][..8] == [true; 8]).then(|| word(&image.bytes, offset))
+    }
+
+    fn note_source(&mut self, fate: &Fate) {
+        let (source, mut sent) = (&self.images[fate.node][fate.step.local.buffer], Image::default());
+        for block in fate.step.ranges(fate.step.local) {
+            sent.bytes.extend(&source.bytes[block.clone()]);
+            sent.known.extend(&source.known[block]);
+        }
+        self.sent.insert([fate.node, fate.queue, fate.id], sent);
+    }
+
+    /// Whether this can be the data of a SEND or notified PUT that has been applied.
+    pub fn was_sent(&self, fate: &Fate, data: &[u8]) -> bool {
+        let Image { bytes, known } = &self.sent[&[fate.node, fate.queue, fate.id]];
+        data.len() == bytes.len() && (0..data.len()).all(|at| !known[at] || data[at] == bytes[at])
     }
 
     fn apply_atomic(&mut self, fate: &Fate) -> Result<()> {
@@ -63,6 +85,9 @@ impl Memory {
     /// The steps of one queue must come in their order.
     pub fn apply(&mut self, fate: &Fate) -> Result<()> {
         let step = fate.step;
+        if matches!(step.kind, Kind::Send | Kind::NotifiedPut) {
+            self.note_source(fate);
+        }
         let (local, remote) = ((fate.node, step.local), (step.peer, step.remote));
         let ((source, from), (target, to)) = match step.kind {
             _ if fate.effect == Effect::Nothing => return Ok(()),
@@ -73,9 +98,9 @@ impl Memory {
         };
         for (read, written) in step.ranges(from).zip(step.ranges(to)) {
             if matches!(fate.effect, Effect::All | Effect::Data) {
-                let image = &self.0[source][from.buffer];
+                let image = &self.images[source][from.buffer];
                 let (bytes, known) = (image.bytes[read.clone()].to_vec(), image.known[read].to_vec());
-                let image = &mut self.0[target][to.buffer];
+                let image = &mut self.images[target][to.buffer];
                 image.bytes[written.clone()].copy_from_slice(&bytes);
                 image.known[written].copy_from_slice(&known);
             } else {
@@ -86,7 +111,7 @@ impl Memory {
     }
 
     pub fn compare(&self, history: &History, fates: &[Fate]) -> Result<()> {
-        for (node, (images, seen)) in self.0.iter().zip(&history.nodes).enumerate() {
+        for (node, (images, seen)) in self.images.iter().zip(&history.nodes).enumerate() {
             for (buffer, (image, found)) in images.iter().zip(&seen.memory).enumerate() {
                 if image.bytes == *found {
                     continue;

@@ -1,7 +1,9 @@
 //! Holds a round's history to the guarantees under Order and Failures in `docs/programming.md`.
 
+mod calm;
 mod ends;
 mod events;
+mod meetings;
 mod memory;
 mod words;
 
@@ -9,10 +11,10 @@ use std::fmt;
 
 use anyhow::Result;
 use memory::Memory;
-use toroid_driver::{Completion, Status};
+use toroid_driver::Status;
 
 use super::Round;
-use super::history::History;
+use super::history::{End, History};
 use super::step::Step;
 
 /// What an operation's status says of it.
@@ -34,16 +36,16 @@ pub struct Fate<'a> {
     pub node: usize,
     pub queue: usize,
     pub id: usize,
-    /// `None` if its host was reset first.
+    /// `None` if its host was reset first, or its chain has failed.
     pub status: Option<Status>,
-    pub end: Option<Completion>,
+    pub end: Option<End>,
     pub effect: Effect,
 }
 
 impl Fate<'_> {
     /// The old value that an atomic operation has reported.
     fn old(&self) -> Option<u64> {
-        self.end.filter(|end| end.status == Status::OK).map(|end| end.old)
+        self.end.filter(|end| end.status == Status::OK).and_then(|end| end.old)
     }
 }
 
@@ -60,9 +62,11 @@ impl fmt::Display for Fate<'_> {
 pub fn check<'a>(round: &'a Round, history: &History) -> Result<Vec<Fate<'a>>> {
     let fates = ends::check(round, history)?;
     let mut memory = Memory::new(round);
+    fates.iter().filter(|fate| !fate.step.contended).try_for_each(|fate| memory.apply(fate))?;
     events::check(round, history, &fates, &mut memory)?;
     words::check(history, &fates, &mut memory)?;
-    fates.iter().filter(|fate| !fate.step.contended).try_for_each(|fate| memory.apply(fate))?;
     memory.compare(history, &fates)?;
+    meetings::check(round, history)?;
+    calm::check(round, history, &fates)?;
     Ok(fates)
 }

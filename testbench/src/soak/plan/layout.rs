@@ -2,34 +2,18 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use rand::{Rng, RngCore, SeedableRng};
+use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
+use super::area::{Area, draw_gpu_share};
 use crate::soak::setting::Setting;
 use crate::soak::step::*;
-use crate::soak::weighted;
+use crate::soak::theme::Theme;
 
-const SOURCE_BYTES: usize = 60_000;
 /// The patches that a stream comes back to.
 const RECENT: usize = 4;
 /// The model tries the orders of a contended word's operations one by one.
 const USES_OF_A_WORD: usize = 8;
-
-#[derive(Clone, Copy)]
-pub struct Area {
-    pub is_gpu: bool,
-    pub page_bytes: usize,
-    pub page_offset: usize,
-    pub len: usize,
-    seed: u64,
-}
-
-/// What a buffer holds at first.
-pub fn contents(area: &Area) -> Vec<u8> {
-    let mut bytes = vec![0; area.len];
-    ChaCha8Rng::seed_from_u64(area.seed).fill_bytes(&mut bytes);
-    bytes
-}
 
 /// Bytes that belong to one stream.
 struct Patch {
@@ -37,6 +21,8 @@ struct Patch {
     len: usize,
     /// Its queue's count of fences when it was last read. Until the next fence, that read may still be to come.
     read_at: Option<usize>,
+    /// The same for its last write.
+    written_at: usize,
 }
 
 /// A word, and the value that it was last planned to get.
@@ -51,6 +37,8 @@ pub struct Layout {
     pub areas: Vec<Vec<Area>>,
     /// The chance in percent that an end is in GPU memory.
     gpu: u32,
+    /// The chance in percent that a PUT or SEND passes on what a GET has fetched.
+    relays: u32,
     /// By node, queue, peer and pair of buffers.
     recent: HashMap<[usize; 4], VecDeque<Patch>>,
     /// By node and queue.
@@ -61,25 +49,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn draw(random: &mut ChaCha8Rng, setting: &Setting) -> Self {
-        // A write to the host waits for those to the GPU before it, so a flood seldom changes between them.
-        let gpu = match setting.is_flood {
-            true => weighted(random, &[(3, 0), (4, 1), (1, 10), (2, 100)]),
-            false => weighted(random, &[(1, 0), (3, 10), (2, 50), (1, 90)]),
-        };
-        let nodes = setting.torus.size();
-        let mut area = |buffer: usize| {
-            let page_bytes = weighted(random, &[(4, 1 << 12), (2, 1 << 16), (1, 1 << 21)]);
-            Area {
-                is_gpu: if buffer == INBOX { random.gen_ratio(gpu, 100) } else { buffer % 2 == 1 },
-                page_bytes,
-                page_offset: page_bytes - random.gen_range(1..=page_bytes.min(20_000)),
-                len: [SOURCE_BYTES, 0, 3 * SHORT.end, 0][buffer / 2],
-                seed: random.r#gen(),
-            }
-        };
+        let (gpu, nodes) = (draw_gpu_share(random, setting), setting.torus.size());
+        let mut area = |buffer| Area::draw(random, setting, gpu, buffer);
         Self {
             areas: (0..nodes).map(|_| (0..=INBOX).map(&mut area).collect()).collect(),
             gpu,
+            relays: if setting.theme == Theme::Relay { 60 } else { 1 },
             recent: HashMap::new(),
             fences: HashMap::new(),
             contended: vec![Word::default(); nodes],
@@ -113,7 +88,7 @@ impl Layout {
         let found = self.recent.entry(key).or_default().iter().position(fits);
         let new = found.is_none().then(|| {
             let start = self.fresh(random, if pair == SHARED { peer } else { node }, pair, len);
-            Patch { start, len, read_at: None }
+            Patch { start, len, read_at: None, written_at: 0 }
         });
         let recent = self.recent.entry(key).or_default();
         if let Some(new) = new {
@@ -124,15 +99,34 @@ impl Layout {
         step.fenced |= !reads && patch.read_at == Some(fences);
         if reads {
             patch.read_at = Some(fences + usize::from(step.fenced));
+        } else {
+            patch.written_at = fences + usize::from(step.fenced);
         }
         Place { offset: patch.start.offset + random.gen_range(0..=patch.len - len), ..patch.start }
     }
 
-    /// Bytes that one of the stream's GETs has filled, for a PUT to pass on behind a fence.
+    /// Bytes that one of the queue's GETs has filled. The step gets a fence unless one has come in between.
     fn fetched(&mut self, key: [usize; 4], len: usize, step: &mut Step) -> Option<Place> {
+        let fences = self.fences[&[key[0], key[1]]];
         let patch = self.recent.get_mut(&key)?.iter_mut().find(|patch| patch.len >= len)?;
-        (step.fenced, patch.read_at) = (true, Some(self.fences[&[key[0], key[1]]] + 1));
+        step.fenced |= patch.written_at == fences;
+        (step.relays, patch.read_at) = (true, Some(fences + usize::from(step.fenced)));
         Some(patch.start)
+    }
+
+    fn place_source(
+        &mut self,
+        random: &mut ChaCha8Rng,
+        [node, queue]: [usize; 2],
+        len: usize,
+        step: &mut Step,
+    ) {
+        let relays = matches!(step.kind, Kind::Put | Kind::Send) && random.gen_ratio(self.relays, 100);
+        let key = [node, queue, random.gen_range(0..self.areas.len()), FETCHED];
+        step.local = relays.then(|| self.fetched(key, len, step)).flatten().unwrap_or_else(|| {
+            let buffer = self.either(random, SOURCE);
+            Place { buffer, offset: random.gen_range(0..=self.areas[node][buffer].len - len), stride: 0 }
+        });
     }
 
     /// The first aligned word from `place` on.
@@ -164,21 +158,16 @@ impl Layout {
         let (from, to) =
             (random.gen_range(0..=2 * len + 40), len + random.gen_range(0..2) * random.gen_range(0..200));
         let (local_stride, remote_stride) = if kind == Kind::Get { (to, from) } else { (from, to) };
+        // The step comes with the least gap between its blocks.
+        let (local_stride, remote_stride) =
+            (local_stride + step.local.stride, remote_stride + step.remote.stride);
         let [local_len, remote_len] = [local_stride, remote_stride].map(|stride| (blocks - 1) * stride + len);
         let [fetched, shared] = [FETCHED, SHARED].map(|pair| [node, queue, peer, pair]);
 
-        let relays = kind == Kind::Put && random.gen_ratio(1, 100);
-        step.local = if kind == Kind::Get {
-            self.patch(random, fetched, local_len, step)
-        } else if let Some(place) = relays.then(|| self.fetched(fetched, local_len, step)).flatten() {
-            place
-        } else {
-            Place {
-                buffer: self.either(random, SOURCE),
-                offset: random.gen_range(0..=SOURCE_BYTES - local_len),
-                stride: 0,
-            }
-        };
+        // The end that is written comes first, because the one that is read must know of the step's fence.
+        if kind == Kind::Get {
+            step.local = self.patch(random, fetched, local_len, step);
+        }
         match kind {
             Kind::Send | Kind::Notify => {}
             // Nothing else writes these, so its event must find them as it left them.
@@ -187,6 +176,9 @@ impl Layout {
                 step.remote = self.patch(random, shared, remote_len, step)
             }
             _ => self.place_atomic(random, shared, step),
+        }
+        if kind != Kind::Get {
+            self.place_source(random, [node, queue], local_len, step);
         }
         if step.refusal == Some(Refusal::Bounds) {
             let over_the_end = (SHORT.end + random.gen_range(1..3)).saturating_sub(remote_len);

@@ -1,24 +1,25 @@
 //! What goes wrong in a round, and how a node's program brings it about.
 
+mod draw;
+
 use std::fmt;
 
 use anyhow::Result;
-use rand::Rng;
-use rand::seq::{IteratorRandom, SliceRandom};
-use rand_chacha::ChaCha8Rng;
+pub use draw::draw;
 use toroid_driver::{Access, BufferOptions};
-use toroid_sim::cluster::Rank;
-use toroid_sim::host::{ReadFault, Reset};
+use toroid_sim::cluster::{Rank, ReadOf};
+use toroid_sim::host::{HostOptions, ReadFault, Reset};
 use toroid_spec::bar::card;
 use toroid_spec::link::port;
-use toroid_spec::network::{LINKS, Node};
+use toroid_spec::network::LINKS;
 
-use super::setting::{Setting, Trouble};
-use super::weighted;
+use super::setting::Setting;
+use super::theme::Trouble;
 
 /// Shorter than the defaults, which take long to simulate.
 const DEAD_US: u64 = 16;
 const READ_TIMEOUT_CYCLES: u64 = 5000;
+const COMPLETION_TIMEOUT_NS: u64 = 40_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cause {
@@ -52,6 +53,8 @@ pub enum Cause {
         fault: ReadFault,
         count: u64,
     },
+    /// The GPU fails the next read that confirms writes.
+    FailedFlush,
     /// Another region comes and goes, which empties the TLBs.
     TlbFlush,
     HostReset {
@@ -68,71 +71,16 @@ pub struct Fault {
     pub cause: Cause,
 }
 
-fn draw_read_fault(random: &mut ChaCha8Rng) -> ReadFault {
-    use ReadFault::*;
-    let delayed = Delayed { first_ns: random.gen_range(0..4000), step_ns: random.gen_range(0..200) };
-    let quick = [Unsupported, Abort, Poisoned, Discontinued, ShortCount, LongCount, WrongAddress, ExtraData];
-    let quick = *quick.choose(random).expect("there are some");
-    weighted(random, &[(24, quick), (3, IdleTag), (3, Duplicate), (3, delayed), (1, Silent)])
-}
-
-/// In the order in which they strike.
-pub fn draw(random: &mut ChaCha8Rng, setting: &Setting) -> Vec<Fault> {
-    let cabled = (0..LINKS).filter(|&port| setting.torus.neighbour(Node::default(), port).is_some());
-    let (port, mut causes) = (cabled.choose(random), Vec::new());
-    let mut add = |random: &mut ChaCha8Rng, most: usize, cause: &dyn Fn(&mut ChaCha8Rng) -> Cause| {
-        (0..random.gen_range(1..=most)).for_each(|_| causes.push(cause(random)));
-    };
-    match (setting.trouble, port) {
-        (Trouble::Losses, _) => add(random, 6, &|random| match port.is_some() && random.gen_ratio(2, 3) {
-            true => Cause::Drops { ns: random.gen_range(30..900) },
-            false => Cause::Haste { ns: random.gen_range(100..2000) },
-        }),
-        (Trouble::DeadCable, Some(port)) => add(random, 1, &|random| match random.r#gen() {
-            true => Cause::DeadCable { port },
-            false => Cause::Outage { port, ns: random.gen_range(DEAD_US..2 * DEAD_US) * 1000 },
-        }),
-        (Trouble::DeadNode, _) => add(random, 1, &|_| Cause::DeadNode),
-        (Trouble::HostReset, _) => add(random, 1, &|random| Cause::HostReset {
-            kind: weighted(
-                random,
-                &[(1, Reset::Fundamental), (1, Reset::FunctionLevel), (1, Reset::BusMasterOff)],
-            ),
-            restarts: random.r#gen(),
-        }),
-        _ => {}
-    }
-    if port.is_some() && random.gen_ratio(1, 3) {
-        add(random, 3, &|random| Cause::Noise {
-            rate: 10_f64.powf(random.gen_range(-6.5..-4.7)),
-            burst_bits: weighted(random, &[(2, 0), (1, 12), (1, 100)]),
-        });
-    }
-    // With the shorter `DEAD_US`, it could kill a second cable.
-    if let Some(port) = port.filter(|_| !kills_links(setting) && random.gen_ratio(1, 4)) {
-        add(random, 2, &|random| Cause::ShortCut { port, ns: random.gen_range(10..8000) });
-    }
-    if random.gen_ratio(1, 3) {
-        add(random, 8, &|random| Cause::Reads {
-            fault: draw_read_fault(random),
-            count: random.gen_range(1..4),
-        });
-    }
-    if random.gen_ratio(1, 3) {
-        add(random, 4, &|_| Cause::TlbFlush);
-    }
-    let place = |cause| Fault {
-        node: random.gen_range(0..setting.torus.size()),
-        after: random.gen_range(1..=setting.steps().div_ceil(2)),
-        cause,
-    };
-    let mut faults: Vec<Fault> = causes.into_iter().map(place).collect();
-    faults.sort_by_key(|fault| fault.after);
-    faults
-}
-
 fn kills_links(setting: &Setting) -> bool {
     matches!(setting.trouble, Trouble::DeadCable | Trouble::DeadNode)
+}
+
+/// The round's host. Its hard block gives up early if a fault leaves a read without an answer.
+pub fn host(setting: &Setting, faults: &[Fault]) -> HostOptions {
+    match faults.iter().any(|fault| fault.cause.loses_reads()) {
+        true => HostOptions { completion_timeout_ns: COMPLETION_TIMEOUT_NS, ..setting.host.clone() },
+        false => setting.host.clone(),
+    }
 }
 
 /// Shortens the waits that the round's faults will cause.
@@ -143,13 +91,23 @@ pub fn prepare(rank: &Rank, setting: &Setting, faults: &[Fault]) {
     if kills_links(setting) {
         (0..LINKS).for_each(|link| rank.card().write(port::DEAD_US.of(link), DEAD_US));
     }
-    if faults.iter().any(|fault| matches!(fault.cause, Cause::Reads { .. } | Cause::HostReset { .. })) {
+    if faults.iter().any(|fault| fault.node == rank.index() && fault.cause.loses_reads()) {
         rank.card().write(card::READ_TIMEOUT_CYCLES, READ_TIMEOUT_CYCLES);
     }
 }
 
 impl Cause {
-    pub fn strike(self, rank: &Rank, setting: &Setting) -> Result<()> {
+    /// Whether a PCIe read can be left without a whole answer.
+    pub fn loses_reads(&self) -> bool {
+        matches!(self, Self::Reads { fault, .. } if !matches!(fault, ReadFault::Delayed { .. }))
+    }
+
+    pub fn loses_packets(&self) -> bool {
+        use Cause::*;
+        matches!(self, Outage { .. } | DeadCable { .. } | DeadNode | Drops { .. } | HostReset { .. })
+    }
+
+    pub fn strike(self, rank: &Rank) -> Result<()> {
         let (card, now_ps) = (rank.card(), rank.now_ps());
         match self {
             Self::Noise { rate, burst_bits } => (0..LINKS).for_each(|port| {
@@ -168,11 +126,13 @@ impl Cause {
                 card.write(card::EPOCH, 0);
             }
             Self::Haste { ns } => {
+                let usual = card.read(card::TIMEOUT_US);
                 card.write(card::TIMEOUT_US, 1);
                 rank.sleep_ns(ns);
-                card.write(card::TIMEOUT_US, setting.timeout_us.expect("a round with losses sets it"));
+                card.write(card::TIMEOUT_US, usual);
             }
             Self::Reads { fault, count } => rank.fail_payload_reads(fault, count),
+            Self::FailedFlush => rank.fail_reads(ReadOf::Flush, ReadFault::Unsupported, 1),
             Self::TlbFlush => {
                 drop(card.register(&card.allocate(BufferOptions::host(8))?, .., Access::NONE)?)
             }
@@ -191,7 +151,9 @@ impl Cause {
             Self::DeadNode => "node down",
             Self::Drops { .. } => "dropped packets",
             Self::Haste { .. } => "early time-outs",
+            Self::Reads { fault: ReadFault::Delayed { .. }, .. } => "late PCIe reads",
             Self::Reads { .. } => "bad PCIe reads",
+            Self::FailedFlush => "failed GPU flush",
             Self::TlbFlush => "TLB flush",
             Self::HostReset { .. } => "host reset",
         }

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use toroid_driver::{Access, Buffer, BufferOptions, Local, Node, Operation, Region, Remote};
+use toroid_driver::{
+    Access, Buffer, BufferOptions, Event, EventKind, Local, Node, Operation, Region, Remote,
+};
 use toroid_sim::cluster::Rank;
 
-use super::Round;
-use super::plan::{Area, contents};
-use super::step::*;
+use crate::soak::Round;
+use crate::soak::plan::{Area, contents};
+use crate::soak::step::*;
 
 /// Which of a buffer's regions a step goes through.
 type View = (usize, Option<Refusal>);
@@ -100,6 +102,24 @@ impl Regions {
         let mut bytes = vec![0; range.len()];
         self.buffers[buffer].read(range.start as u64, &mut bytes)?;
         Ok(bytes)
+    }
+
+    /// The bytes that an event at this node's queue announces, or none if it makes no sense.
+    pub fn announced(&self, round: &Round, [node, queue]: [usize; 2], event: Event) -> Option<Vec<u8>> {
+        match event.kind {
+            EventKind::Message { buffer, len_bytes } => {
+                let slot = round.plan.inboxes[node].get(queue)?.slot(buffer as usize);
+                self.read(INBOX, slot.start..slot.start + slot.len().min(len_bytes as usize)).ok()
+            }
+            EventKind::Notification { value } => {
+                let steps =
+                    round.plan.steps.get(round.setting.torus.index(event.source))?.get(event.source_queue)?;
+                let step = steps.get(value as u32 as usize).filter(|step| step.kind == Kind::NotifiedPut)?;
+                let blocks = step.ranges(step.remote).map(|block| self.read(step.remote.buffer, block));
+                Some(blocks.collect::<Result<Vec<_>>>().ok()?.concat())
+            }
+            _ => None,
+        }
     }
 
     pub fn operation(&self, step: &Step) -> Result<Operation> {
