@@ -71,7 +71,8 @@ pub fn draw(random: &mut ChaCha8Rng, setting: &Setting) -> Vec<Fault> {
     if may_spoil && random.gen_ratio(1, 8) {
         add(random, 3, &|_| Cause::FailedFlush);
     }
-    if may_spoil && random.gen_ratio(1, 3) {
+    let spoils_reads = may_spoil && random.gen_ratio(1, 3);
+    if spoils_reads {
         add(random, 8, &|random| Cause::Reads {
             fault: draw_read_fault(random),
             count: random.gen_range(1..4),
@@ -79,6 +80,10 @@ pub fn draw(random: &mut ChaCha8Rng, setting: &Setting) -> Vec<Fault> {
     }
     if random.gen_ratio(1, 3) {
         add(random, 4, &|_| Cause::TlbFlush);
+    }
+    // A stall would outlast the shorter time-out for reads.
+    if !spoils_reads && random.gen_ratio(1, 6) {
+        add(random, 2, &|random| Cause::Stall { ns: random.gen_range(100..40_000) });
     }
     let place = |cause| Fault {
         node: random.gen_range(0..setting.torus.size()),

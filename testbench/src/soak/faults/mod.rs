@@ -53,6 +53,10 @@ pub enum Cause {
         fault: ReadFault,
         count: u64,
     },
+    /// The host and the GPU answer no read and take no write.
+    Stall {
+        ns: u64,
+    },
     /// The GPU fails the next read that confirms writes.
     FailedFlush,
     /// Another region comes and goes, which empties the TLBs.
@@ -132,6 +136,7 @@ impl Cause {
                 card.write(card::TIMEOUT_US, usual);
             }
             Self::Reads { fault, count } => rank.fail_payload_reads(fault, count),
+            Self::Stall { ns } => rank.stall_host(ns * 1000),
             Self::FailedFlush => rank.fail_reads(ReadOf::Flush, ReadFault::Unsupported, 1),
             Self::TlbFlush => {
                 drop(card.register(&card.allocate(BufferOptions::host(8))?, .., Access::NONE)?)
@@ -153,6 +158,7 @@ impl Cause {
             Self::Haste { .. } => "early time-outs",
             Self::Reads { fault: ReadFault::Delayed { .. }, .. } => "late PCIe reads",
             Self::Reads { .. } => "bad PCIe reads",
+            Self::Stall { .. } => "host stall",
             Self::FailedFlush => "failed GPU flush",
             Self::TlbFlush => "TLB flush",
             Self::HostReset { .. } => "host reset",
