@@ -44,9 +44,8 @@ fn explains(round: &Round, history: &History, members: &[usize], status: Status)
     match status {
         Status::TIMEOUT | Status::LOST => round.setting.timeout_us.is_some(),
         Status::UNREACHABLE => members().any(|member| member.is_down()),
-        Status::REMOTE_DOWN | Status::REMOTE_KEY | Status::REMOTE_PCIE => {
-            members().any(|member| member.was_reset())
-        }
+        Status::REMOTE_DOWN => members().any(|member| member.is_down() || member.was_reset()),
+        Status::REMOTE_KEY | Status::REMOTE_PCIE => members().any(|member| member.was_reset()),
         _ => false,
     }
 }

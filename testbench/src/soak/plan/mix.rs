@@ -15,7 +15,7 @@ use crate::soak::weighted;
 
 /// A little more than the 1 MiB that a TLB reaches with pages of 4 KiB.
 pub const LONGEST: Range<usize> = 1_100_000..1_300_000;
-/// The ids of a queue's operations on the card.
+/// A queue's ids on the card have come round after this many operations.
 const IDS: usize = 256;
 
 /// Chances are per thousand.
