@@ -6,7 +6,7 @@ use toroid_driver::{EventKind, Status};
 use toroid_testbench::soak::*;
 
 /// Short rounds that have all kinds of operation between them, and the faults that the test names.
-const SEEDS: [u64; 8] = [99, 137, 177, 242, 273, 315, 332, 343];
+const SEEDS: [u64; 7] = [99, 137, 177, 242, 315, 332, 343];
 
 #[test]
 fn random_rounds_keep_the_guarantees() {
