@@ -35,6 +35,7 @@ pub(crate) struct Net {
     pub width: usize,
     pub signed: bool,
     pub role: Role,
+    pub is_field: bool,
 }
 
 pub(crate) struct Netlist<'a> {
@@ -111,7 +112,8 @@ impl<'a> Netlist<'a> {
                 _ => Op::Unset,
             };
             self.values.push(self.graph.add(op, leaf.width));
-            self.nets.push(Net { path: full, width: leaf.width, signed: leaf.signed, role });
+            let is_field = !leaf.suffix.is_empty();
+            self.nets.push(Net { path: full, width: leaf.width, signed: leaf.signed, role, is_field });
         }
         Ok(())
     }

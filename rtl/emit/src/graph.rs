@@ -72,6 +72,8 @@ pub(crate) struct Node {
 #[derive(Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
+    /// For a slice that was first taken of another slice: that one, and the offset in it.
+    pub cut_from: HashMap<NodeId, (NodeId, usize)>,
     known: HashMap<(Op, usize), NodeId>,
 }
 
@@ -173,7 +175,14 @@ impl Graph {
         match self.nodes[id].op.clone() {
             _ if width == self.width(id) => id,
             Op::Const(value, _) => self.constant(value >> offset, width),
-            Op::Slice(whole, from) => self.slice(whole, from + offset, width),
+            Op::Slice(whole, from) => {
+                let fresh = self.nodes.len();
+                let part = self.slice(whole, from + offset, width);
+                if part == fresh {
+                    self.cut_from.insert(part, (id, offset));
+                }
+                part
+            }
             Op::Concat(parts) => {
                 let (mut pieces, mut start) = (Vec::new(), 0);
                 for part in parts {

@@ -48,20 +48,43 @@ impl<'a> Renderer<'a> {
             }
         }
         // Operands come before the nodes that use them, so one pass downwards counts every use.
-        let mut sliced = HashSet::new();
+        let mut need_names = HashSet::new();
         for id in (0..nodes.len()).rev() {
             if uses[id] > 0 {
-                nodes[id].op.operands().into_iter().for_each(|operand| uses[operand] += 1);
-                if let Op::Slice(vector, _) | Op::Select(vector, _) = nodes[id].op {
-                    sliced.insert(vector);
+                let op = renderer.op(id);
+                for operand in op.operands() {
+                    uses[operand] += 1;
+                    // In the assignment of the field itself, its name stands beside the bit range already.
+                    if renderer.field(operand).is_some_and(|net| netlist.first_holder.get(&id) != Some(&net))
+                    {
+                        need_names.insert(operand);
+                    }
+                }
+                if let Op::Slice(vector, _) | Op::Select(vector, _) = op {
+                    need_names.insert(vector);
                 }
             }
         }
-        renderer.name_the_rest(&uses, &sliced);
+        renderer.name_the_rest(&uses, &need_names);
         renderer
     }
 
-    fn name_the_rest(&mut self, uses: &[usize], sliced: &HashSet<NodeId>) {
+    /// The net of the struct field that a slice was converted to, if it was.
+    fn field(&self, id: NodeId) -> Option<usize> {
+        let net = *self.netlist.first_holder.get(&id)?;
+        (matches!(self.netlist.graph.nodes[id].op, Op::Slice(..)) && self.netlist.nets[net].is_field)
+            .then_some(net)
+    }
+
+    /// A node's operation as it is written. Bits of a field are a slice of that field, not of the whole vector.
+    fn op(&self, id: NodeId) -> Op {
+        match self.netlist.graph.cut_from.get(&id) {
+            Some(&(part, offset)) if self.field(part).is_some() => Op::Slice(part, offset),
+            _ => self.netlist.graph.nodes[id].op.clone(),
+        }
+    }
+
+    fn name_the_rest(&mut self, uses: &[usize], need_names: &HashSet<NodeId>) {
         let netlist = self.netlist;
         let mut operators = vec![0; uses.len()];
         let mut versions: HashMap<String, usize> = HashMap::new();
@@ -79,7 +102,7 @@ impl<'a> Renderer<'a> {
                     let own = usize::from(!matches!(op, Op::Slice(..) | Op::Not(_) | Op::Const(..)));
                     let size = own + op.operands().iter().map(|&operand| operators[operand]).sum::<usize>();
                     let limit = if node.width == 1 { REPEATED_OPERATORS } else { 0 };
-                    if sliced.contains(&id) || (uses[id] > 1 && size > limit) {
+                    if need_names.contains(&id) || (uses[id] > 1 && size > limit) {
                         let stem = match netlist.first_holder.get(&id) {
                             Some(&index) => format!("{}_v", names::verilog(&netlist.nets[index].path)),
                             None => if node.width == 1 { "when" } else { "term" }.into(),
@@ -142,7 +165,7 @@ impl<'a> Renderer<'a> {
     /// With `lines`, a chain of choices is written one to a line.
     fn expand(&self, id: NodeId, lines: bool) -> String {
         let node = &self.netlist.graph.nodes[id];
-        match node.op {
+        match self.op(id) {
             Op::Unset => unreachable!("elaboration refuses unset nets"),
             Op::Net(index) => names::verilog(&self.netlist.nets[index].path),
             Op::Const(ref value, _) => literal(value, node.width),

@@ -5,6 +5,7 @@ mod harness;
 
 mod card;
 mod expressions;
+mod fields;
 mod manual;
 mod modules;
 mod refusals;
