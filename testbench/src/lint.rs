@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use toroid_emit::Design;
+use toroid_emit::{Design, without_docs};
 use toroid_sim::tools;
 
 /// Verilator with all warnings but unused signals, Icarus as Verilog-2001, and Yosys must have nothing to say.
@@ -11,7 +11,7 @@ pub fn check(design: &Design) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let files: Vec<String> = design.modules.keys().map(|name| format!("{name}.v")).collect();
     for (file, module) in files.iter().zip(design.modules.values()) {
-        ensure!(!module.verilog.contains('$'), "{file} has a `$`");
+        ensure!(!without_docs(&module.verilog).any(|line| line.contains('$')), "{file} has a `$`");
         std::fs::write(folder.path().join(file), &module.verilog)?;
     }
     let top = design.top.as_str();

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rust_hdl_core::prelude::{Block, Verilog};
 
+use crate::comment::{Comments, comment};
+use crate::docs::Docs;
 use crate::elaborate::Netlist;
 use crate::print::{Child, Text};
 use crate::scope::Scope;
@@ -60,16 +62,23 @@ pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
+/// Translates blocks to Verilog.
 pub struct Emitter {
     prefix: String,
     constants: HashMap<String, u64>,
+    docs: Docs,
 }
 
 impl Emitter {
     /// Every module's name starts with `prefix`. Any block may name the `constants`, given by Rust path.
     pub fn new(prefix: &str, constants: impl IntoIterator<Item = (String, u64)>) -> Self {
         let constants = constants.into_iter().map(|(name, value)| (name.replace("::", "$"), value)).collect();
-        Self { prefix: prefix.into(), constants }
+        Self { prefix: prefix.into(), constants, docs: Docs::default() }
+    }
+
+    /// Copies these doc comments into the modules.
+    pub fn with_docs(self, docs: Docs) -> Self {
+        Self { docs, ..self }
     }
 
     /// Builds a block and translates it.
@@ -102,15 +111,18 @@ impl Emitter {
             let path = format!("{path}.{}", names::verilog(&child.name));
             children.push(if child.is_register() { None } else { Some(self.module(child, &path, modules)?) });
         }
-        let Text { text, identifiers } = self.text(scope, &children).map_err(refuse)?;
+        let source = type_name.split('<').next().unwrap_or(type_name);
+        let block = self.docs.block(source);
+        let doc = block.map_or(String::new(), |block| comment(&block.doc, ""));
+        let Text { text, identifiers, .. } =
+            self.text(scope, Comments::new(&self.docs, block), &children).map_err(refuse)?;
 
         let variant = scope.variant.as_ref().map_or(String::new(), |suffix| format!("_{suffix}"));
         let stem = format!("{}{}{variant}", self.prefix, names::snake_case(type_name));
-        let source = type_name.split('<').next().unwrap_or(type_name);
         for number in 1.. {
             let name = if number == 1 { stem.clone() } else { format!("{stem}_v{number}") };
             let verilog = format!(
-                "// Emitted from {source}. Edit the Rust source, not this file.\nmodule {name}{text}endmodule\n"
+                "// Emitted from {source}. Edit the Rust source, not this file.\n{doc}module {name}{text}endmodule\n"
             );
             let children = children.iter().flatten().map(|child| child.module.clone()).collect();
             let module = Module { verilog, children };
@@ -121,7 +133,12 @@ impl Emitter {
         unreachable!("some number is free")
     }
 
-    fn text(&self, scope: &Scope, children: &[Option<Child>]) -> Refusable<Text> {
+    fn text<'a>(
+        &self,
+        scope: &Scope,
+        comments: Comments<'a>,
+        children: &[Option<Child>],
+    ) -> Refusable<Text<'a>> {
         let registers = scope.children.iter().filter(|child| child.is_register());
         for (owner, signal) in registers.chain([scope]).flat_map(|s| s.signals.iter().map(move |x| (s, x))) {
             if signal.leaves().iter().any(|leaf| leaf.width == 0) {
@@ -130,10 +147,12 @@ impl Emitter {
             }
         }
         match &scope.body {
-            Verilog::Combinatorial(body) => Text::with_ports(scope, "wire")?
+            Verilog::Combinatorial(body) => Text::with_ports(scope, comments, "wire")?
                 .logic(&Netlist::elaborate(scope, body, &self.constants)?, children),
-            Verilog::Custom(code) => Ok(Text::with_ports(scope, "reg ")?.verbatim(code)),
-            Verilog::Wrapper(wrapper) => Ok(Text::with_ports(scope, "wire")?.verbatim(&wrapper.code)),
+            Verilog::Custom(code) => Ok(Text::with_ports(scope, comments, "reg ")?.verbatim(code)),
+            Verilog::Wrapper(wrapper) => {
+                Ok(Text::with_ports(scope, comments, "wire")?.verbatim(&wrapper.code))
+            }
             Verilog::Empty | Verilog::Blackbox(_) => Err("its `update` lacks `#[hdl_gen]`".into()),
         }
     }

@@ -5,7 +5,9 @@
 //! and registers. Struct signals become one wire per field. What it cannot translate exactly, it refuses.
 
 mod bundle;
+mod comment;
 mod design;
+mod docs;
 mod elaborate;
 mod expression;
 mod graph;
@@ -17,7 +19,9 @@ mod scope;
 mod source_check;
 mod tag;
 
+pub use comment::without_docs;
 pub use design::{Design, Emitter, Module, with_large_stack};
+pub use docs::Docs;
 pub use scope::{PortValue, port_values};
 pub use source_check::check_source;
 

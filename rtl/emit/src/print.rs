@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rust_hdl_core::prelude::{AtomKind, Verilog};
 
+use crate::comment::Comments;
 use crate::elaborate::{Netlist, Role};
 use crate::graph::Op;
 use crate::render::{Renderer, literal};
@@ -13,10 +14,10 @@ use crate::{Refusable, names};
 const LINE_WIDTH: usize = 110;
 
 /// A module's text after its name, and the identifiers that it declares.
-#[derive(Default)]
-pub(crate) struct Text {
+pub(crate) struct Text<'a> {
     pub text: String,
     pub identifiers: BTreeSet<String>,
+    comments: Comments<'a>,
 }
 
 /// What a parent needs to instantiate a child.
@@ -30,10 +31,10 @@ fn range(width: usize) -> String {
     if width == 1 { String::new() } else { format!("[{}:0] ", width - 1) }
 }
 
-impl Text {
+impl<'a> Text<'a> {
     /// Starts a module with its ports. `output_kind` is `wire` or `reg`.
-    pub fn with_ports(scope: &Scope, output_kind: &str) -> Refusable<Self> {
-        let mut module = Self::default();
+    pub fn with_ports(scope: &Scope, comments: Comments<'a>, output_kind: &str) -> Refusable<Self> {
+        let mut module = Self { text: String::new(), identifiers: BTreeSet::new(), comments };
         let mut ports = Vec::new();
         for port in scope.ports() {
             let kind = if port.kind == AtomKind::InputParameter {
@@ -43,7 +44,8 @@ impl Text {
             };
             for part in scope.port_parts(port) {
                 let name = module.claim(&format!("{}{}", port.path, part.suffix))?;
-                ports.push(format!("    {kind} {}{name}", range(part.width)));
+                let comment = module.comments.leaf(&port.path, &port.descriptor, &part.suffix);
+                ports.push(format!("{comment}    {kind} {}{name}", range(part.width)));
             }
         }
         module.text = format!(" (\n{}\n);\n", ports.join(",\n"));
@@ -107,13 +109,13 @@ impl Text {
     }
 }
 
-struct Printer<'a> {
-    module: Text,
+struct Printer<'a, 'docs> {
+    module: Text<'docs>,
     netlist: &'a Netlist<'a>,
     renderer: Renderer<'a>,
 }
 
-impl Printer<'_> {
+impl Printer<'_, '_> {
     /// A child's input that only passes on another net or a constant needs no wire.
     fn is_direct(&self, index: usize) -> bool {
         let op = &self.netlist.graph.nodes[self.netlist.values[index]].op;
@@ -141,13 +143,26 @@ impl Printer<'_> {
         }
         self.module.paragraph();
         let registers = netlist.scope.children.iter().filter(|child| child.is_register());
-        let stored: BTreeSet<usize> = registers.flat_map(|register| self.nets_of(register, "q")).collect();
+        let stored: BTreeSet<usize> =
+            registers.clone().flat_map(|register| self.nets_of(register, "q")).collect();
+        let own = netlist.scope.signals.iter().map(|signal| (signal.path.clone(), &signal.path, signal));
+        let held = registers.flat_map(|register| {
+            let output = register.ports().filter(|port| port.path == "q");
+            output.map(|port| (format!("{}$q", register.name), &register.name, port))
+        });
+        let mut comments = BTreeMap::new();
+        for (place, field, signal) in own.chain(held) {
+            for (index, leaf) in netlist.places[&place].clone().zip(signal.leaves()) {
+                comments.insert(index, self.module.comments.leaf(field, &signal.descriptor, &leaf.suffix));
+            }
+        }
         for (index, net) in netlist.nets.iter().enumerate() {
             if matches!(net.role, Role::Local | Role::ChildInput | Role::ChildOutput)
                 && !self.is_direct(index)
             {
                 let kind = if stored.contains(&index) { "reg " } else { "wire" };
                 let name = self.module.claim(&net.path)?;
+                self.module.text += comments.get(&index).map_or("", String::as_str);
                 self.module.statement(&format!("{kind} {}{name};", range(net.width)));
             }
         }
@@ -225,6 +240,7 @@ impl Printer<'_> {
         let hidden = child.identifiers.contains(&name) || names::is_keyword(&name);
         let name = self.module.claim(&if hidden { format!("{name}_block") } else { name })?;
         self.module.paragraph();
+        self.module.text += &self.module.comments.field(&scope.name);
         let connections = connections.join(",\n");
         self.module.statement(&format!("{}{parameters} {name} (\n{connections}\n    );", child.module));
         Ok(())

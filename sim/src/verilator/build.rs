@@ -1,12 +1,14 @@
 //! Verilates a design and compiles it into a shared library, under a lock, in a cache keyed by content.
+//! Doc comments are no part of the key.
 
 use std::collections::HashMap;
 use std::fs;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use toroid_emit::Design;
+use toroid_emit::{Design, without_docs};
 use toroid_spec::input::BadInput;
 
 use super::model::{Library, PortInfo};
@@ -72,7 +74,8 @@ pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Lib
         WaveFormat::Vcd => "--trace",
     });
     let flavour = digest([&verilator.version, VERILATE, MAKE, SHIM, VISIBLE, trace.unwrap_or("")]);
-    let sources = design.modules.iter().flat_map(|(name, module)| [name.as_str(), &module.verilog]);
+    let sources = design.modules.iter();
+    let sources = sources.flat_map(|(name, module)| once(name.as_str()).chain(without_docs(&module.verilog)));
     let name = digest(sources.chain([design.top.as_str(), optimisation(design)]));
     let (key, loaded) = (format!("{flavour}/{name}"), || LOADED.lock().expect("loading does not panic"));
     if let Some((library, _)) = loaded().get(&key) {

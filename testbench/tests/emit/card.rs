@@ -27,7 +27,10 @@ fn the_lint_finds_a_wrong_width() {
 /// The first line with a register or an operator. Slices, concatenations and constants are wiring.
 fn first_logic(verilog: &str) -> Option<&str> {
     let is_logic = |line: &&str| line.contains("always") || line.contains(|c| "&|^~!?+-*<>".contains(c));
-    verilog.lines().filter(|line| !line.starts_with("//")).find(|line| is_logic(line) || line.contains("=="))
+    verilog
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .find(|line| is_logic(line) || line.contains("=="))
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod harness;
 
 mod card;
+mod comments;
 mod expressions;
 mod fields;
 mod manual;
