@@ -57,6 +57,19 @@ impl<T: Synth> Stimulus for Source<T> {
     }
 }
 
+impl<T: FromBits> Stimulus for RevocableSink<T> {
+    fn stimulate(&mut self, phase: &Phase, random: &mut ChaCha8Rng) {
+        self.valid.stimulate(phase, random);
+        self.beat.stimulate(phase, random);
+    }
+}
+
+impl<T: Synth> Stimulus for RevocableSource<T> {
+    fn stimulate(&mut self, phase: &Phase, random: &mut ChaCha8Rng) {
+        self.ready.stimulate(phase, random);
+    }
+}
+
 impl<S: Stimulus> Stimulus for Vec<S> {
     fn stimulate(&mut self, phase: &Phase, random: &mut ChaCha8Rng) {
         self.iter_mut().for_each(|port| port.stimulate(phase, random));
@@ -82,6 +95,8 @@ pub fn compare<B: Block>(
     inputs: impl Fn(&mut B) -> Vec<&mut dyn Stimulus> + Send,
 ) -> Result<()> {
     let mut model = verilator::instantiate(design, &Options { seed: None, ..Options::new(1, 0) })?.remove(0);
+    // Random inputs keep no rule, and a block may pass that on to its outputs.
+    model.ignore_handshake_rule();
     with_large_stack(move || {
         let (mut block, mut random) = (build(), ChaCha8Rng::seed_from_u64(1));
         for cycle in 0..cycles {

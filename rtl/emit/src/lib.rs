@@ -11,6 +11,7 @@ mod docs;
 mod elaborate;
 mod expression;
 mod graph;
+mod handshake;
 mod names;
 mod print;
 mod register;
@@ -22,6 +23,7 @@ mod tag;
 pub use comment::without_docs;
 pub use design::{Design, Emitter, Module, with_large_stack};
 pub use docs::Docs;
+pub use handshake::{HandshakeRule, handshake_checks};
 pub use scope::{PortValue, port_values};
 pub use source_check::check_source;
 

@@ -9,7 +9,7 @@ use crate::elaborate::{Netlist, Role};
 use crate::graph::Op;
 use crate::render::{Renderer, literal};
 use crate::scope::Scope;
-use crate::{Refusable, names};
+use crate::{Refusable, handshake, names};
 
 const LINE_WIDTH: usize = 110;
 
@@ -99,11 +99,13 @@ impl<'a> Text<'a> {
         printer.declarations()?;
         printer.assignments();
         printer.registers();
-        for (scope, child) in netlist.scope.children.iter().zip(children) {
+        let mut instances = BTreeMap::new();
+        for (number, (scope, child)) in netlist.scope.children.iter().zip(children).enumerate() {
             if let Some(child) = child {
-                printer.instance(scope, child)?;
+                instances.insert(number, printer.instance(scope, child)?);
             }
         }
+        printer.streams(&instances);
         printer.module.text.truncate(printer.module.text.trim_end().len() + 1);
         Ok(printer.module)
     }
@@ -217,7 +219,8 @@ impl Printer<'_, '_> {
     }
 
     /// A black box's ports have the names of their innermost fields, and its `code` sets its parameters.
-    fn instance(&mut self, scope: &Scope, child: &Child) -> Refusable<()> {
+    /// Returns the instance's name.
+    fn instance(&mut self, scope: &Scope, child: &Child) -> Refusable<String> {
         let (is_black_box, parameters) = match &scope.body {
             Verilog::Blackbox(vendor) if vendor.code.is_empty() => (true, String::new()),
             Verilog::Blackbox(vendor) => (true, format!(" #({})", vendor.code)),
@@ -243,6 +246,18 @@ impl Printer<'_, '_> {
         self.module.text += &self.module.comments.field(&scope.name);
         let connections = connections.join(",\n");
         self.module.statement(&format!("{}{parameters} {name} (\n{connections}\n    );", child.module));
-        Ok(())
+        Ok(name)
+    }
+
+    /// `instances` has the names of the children by their numbers.
+    fn streams(&mut self, instances: &BTreeMap<usize, String>) {
+        self.module.paragraph();
+        for ports in handshake::checked_streams(self.netlist) {
+            let [stream, domain] = ports.map(|of| {
+                let owner = of.child.map_or(String::new(), |number| format!("{}.", instances[&number]));
+                owner + &names::verilog(of.port)
+            });
+            self.module.text += &handshake::comment(&stream, &domain);
+        }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Scope {
     pub variant: Option<String>,
     pub constants: HashMap<String, u64>,
     pub signals: Vec<SignalInfo>,
+    /// The paths of the ports that keep the handshake rule.
+    pub streams: Vec<String>,
     pub children: Vec<Scope>,
     pub body: Verilog,
 }
@@ -121,6 +123,9 @@ impl Probe for Collector {
 
     fn visit_start_namespace(&mut self, name: &str, _node: &dyn Block) {
         let (scope, namespaces) = self.current();
+        if name == tag::STREAM {
+            scope.streams.push(namespaces.join("$"));
+        }
         namespaces.push(name.into());
         if let Some(type_name) = name.strip_prefix(tag::TYPE) {
             scope.type_name = Some(type_name.into());

@@ -8,6 +8,7 @@ use rust_hdl_core::prelude::{Block, Logic, Probe};
 pub(crate) const TYPE: &str = "#type ";
 pub(crate) const VARIANT: &str = "#variant ";
 pub(crate) const CONSTANT: &str = "#constant ";
+pub(crate) const STREAM: &str = "#stream";
 
 /// Every block has a field `tag: Tag<Self>`, which names its Verilog module after its Rust type.
 pub struct Tag<T> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use toroid_emit::{Design, without_docs};
+use toroid_emit::{Design, handshake_checks, without_docs};
 use toroid_spec::input::BadInput;
 
 use super::model::{Library, PortInfo};
@@ -76,7 +76,8 @@ pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Lib
     let flavour = digest([&verilator.version, VERILATE, MAKE, SHIM, VISIBLE, trace.unwrap_or("")]);
     let sources = design.modules.iter();
     let sources = sources.flat_map(|(name, module)| once(name.as_str()).chain(without_docs(&module.verilog)));
-    let name = digest(sources.chain([design.top.as_str(), optimisation(design)]));
+    let checks = handshake_checks(design);
+    let name = digest(sources.chain([design.top.as_str(), optimisation(design), &checks]));
     let (key, loaded) = (format!("{flavour}/{name}"), || LOADED.lock().expect("loading does not panic"));
     if let Some((library, _)) = loaded().get(&key) {
         return Ok(library);
@@ -88,7 +89,7 @@ pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Lib
     entry.fill(|reprieve| {
         eprintln!("Compiling {} with Verilator; the result is cached in {}", design.top, folder.display());
         let runtime = cache.entry(&flavour, &digest(["runtime"]))?;
-        compile(design, verilator, trace, &runtime.folder, &folder, reprieve)
+        compile(design, &checks, verilator, trace, &runtime.folder, &folder, reprieve)
     })?;
     let mut loaded = loaded();
     if !loaded.contains_key(&key) {
@@ -102,6 +103,7 @@ pub fn library(design: &Design, wave: Option<WaveFormat>) -> Result<&'static Lib
 /// Builds in the temporary folder, because Verilator's makefiles refuse a path with spaces.
 fn compile(
     design: &Design,
+    checks: &str,
     verilator: &Verilator,
     trace: Option<&str>,
     runtime: &Path,
@@ -111,6 +113,7 @@ fn compile(
     let work = tempfile::tempdir()?;
     let work = work.path();
     fs::write(work.join("visible.vlt"), VISIBLE)?;
+    fs::write(work.join("handshake_checks.sv"), checks)?;
     // `scripts/coverage` and `scripts/mutants` step in here.
     let mut verilate = tools::command(&std::env::var("TOROID_VERILATOR").unwrap_or("verilator".into()));
     verilate.args(VERILATE.split_whitespace()).args(trace);
@@ -119,6 +122,7 @@ fn compile(
         fs::write(work.join(format!("{name}.v")), &module.verilog)?;
         verilate.arg(format!("./{name}.v"));
     }
+    verilate.arg("handshake_checks.sv");
     if trace.is_some() {
         let prefix = verilator.prefix.display();
         verilate.args(["-CFLAGS", &format!("-idirafter '{prefix}/include'")]);

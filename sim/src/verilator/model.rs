@@ -1,7 +1,7 @@
 //! One running instance of a design, and access to its ports.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -33,7 +33,8 @@ pub(super) struct Library {
     context_free: unsafe extern "C" fn(*mut c_void),
     dut_new: unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void,
     dut_ports: unsafe extern "C" fn(*mut c_void, *mut *mut u8),
-    dut_eval: unsafe extern "C" fn(*mut c_void),
+    dut_eval: unsafe extern "C" fn(*mut c_void) -> *const c_char,
+    stream_was_withdrawn: unsafe extern "C" fn() -> bool,
     dut_signal: unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char, *mut u32) -> *mut u8,
     dut_free: unsafe extern "C" fn(*mut c_void),
     ports: Vec<PortInfo>,
@@ -55,6 +56,7 @@ impl Library {
                 dut_new: *code.get(b"dut_new")?,
                 dut_ports: *code.get(b"dut_ports")?,
                 dut_eval: *code.get(b"dut_eval")?,
+                stream_was_withdrawn: *code.get(b"stream_was_withdrawn")?,
                 dut_signal: *code.get(b"dut_signal")?,
                 dut_free: *code.get(b"dut_free")?,
                 by_name: ports
@@ -109,6 +111,7 @@ pub struct Model {
     raw: *mut c_void,
     slots: Vec<Slot>,
     cycle_time_ps: u64,
+    checks_streams: bool,
 }
 
 // SAFETY: an instance's state is reached only through its `Model`.
@@ -149,7 +152,7 @@ impl Model {
         };
         let slots =
             places.into_iter().zip(&library.ports).map(|(at, port)| Slot::new(at, port.width)).collect();
-        let mut model = Self { context, raw, slots, cycle_time_ps: 0 };
+        let mut model = Self { context, raw, slots, cycle_time_ps: 0, checks_streams: true };
         for (index, _) in library.ports.iter().enumerate().filter(|(_, port)| port.is_input) {
             model.set_bytes(Port(index), &[]);
         }
@@ -241,11 +244,30 @@ impl Model {
         self.set(self.port(name).unwrap(), value);
     }
 
-    /// Lets the design react to its inputs.
+    /// Lets the design react to its inputs. Panics if one of its streams breaks the handshake rule.
     #[inline]
     pub fn eval(&mut self) {
         // SAFETY: the instance is live.
-        unsafe { (self.context.library.dut_eval)(self.raw) }
+        let checker = unsafe { (self.context.library.dut_eval)(self.raw) };
+        if !checker.is_null() && self.checks_streams {
+            self.fail_handshake(checker);
+        }
+    }
+
+    #[cold]
+    fn fail_handshake(&self, checker: *const c_char) {
+        // SAFETY: the shim never frees a checker's path, and its function has no preconditions.
+        let (path, withdrawn) = unsafe {
+            (CStr::from_ptr(checker).to_string_lossy(), (self.context.library.stream_was_withdrawn)())
+        };
+        let stream = path.strip_suffix("_handshake").unwrap_or(&path);
+        let fault = if withdrawn { "`valid` fell" } else { "`beat` changed" };
+        panic!("stream {stream} broke the handshake rule: {fault} before `ready`");
+    }
+
+    /// Lets the streams break the handshake rule, for a test whose own inputs break it.
+    pub fn ignore_handshake_rule(&mut self) {
+        self.checks_streams = false;
     }
 
     /// Adds the present state of all instances to their waveform, if there is one and the time is new.

@@ -1,6 +1,9 @@
 // The C interface to a Verilated model. The build appends `dut_ports`, which lists the design's ports.
 #include <cstdlib>
+#include <mutex>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "Vdut.h"
@@ -32,7 +35,25 @@ struct Context {
     std::vector<Vdut*> duts;
 };
 
+// The first stream that has broken the handshake rule in this thread's present evaluation, or null.
+static thread_local const char* broken_stream;
+static thread_local bool was_withdrawn;
+
 extern "C" {
+// These two are called by the checkers of `toroid_emit::handshake_checks`.
+void* stream_named(const char* path) {
+    static std::mutex lock;
+    static auto& paths = *new std::set<std::string>;
+    std::lock_guard<std::mutex> guard(lock);
+    return const_cast<char*>(paths.emplace(path).first->c_str());
+}
+
+void stream_broke(void* stream, uint8_t withdrawn) {
+    if (broken_stream) return;
+    broken_stream = static_cast<const char*>(stream);
+    was_withdrawn = withdrawn;
+}
+
 Context* context_new(int seed) {
     Context* context = new Context;
     context->verilator.threads(1);
@@ -68,7 +89,13 @@ Vdut* dut_new(Context* context, const char* name) {
     return dut;
 }
 
-void dut_eval(Vdut* dut) { dut->eval(); }
+// Returns the path of a checker that has found its stream at fault, or null.
+const char* dut_eval(Vdut* dut) {
+    dut->eval();
+    return std::exchange(broken_stream, nullptr);
+}
+
+bool stream_was_withdrawn() { return was_withdrawn; }
 
 // A signal of visible.vlt and its size, or null. The scope starts with the top module's name.
 void* dut_signal(Vdut* dut, const char* scope, const char* name, uint32_t* bytes) {

@@ -7,6 +7,7 @@ mod card;
 mod comments;
 mod expressions;
 mod fields;
+mod handshake;
 mod manual;
 mod modules;
 mod refusals;
