@@ -140,7 +140,7 @@ fn edited_verilog_is_what_runs_and_its_waveform_has_the_rust_names() {
         toroid(&["sim", "put.toml", "--verilog", "build/verilog", "--wave", "put.vcd"], folder.path());
     assert!(status == 1 && result["error"].as_str().unwrap().contains("misuses a ring"), "{result}");
     let wave = fs::read_to_string(folder.path().join("put.vcd")).unwrap();
-    for name in ["node_1_0_0", "sequencer", "job_beat_packet_head_op", "write_beat_address"] {
+    for name in ["node_1_0_0", "scheduler", "job_beat_packet_header_op", "write_beat_address"] {
         assert!(wave.contains(name), "{name}");
     }
 }

@@ -1,19 +1,20 @@
 //! The host's side of the card: PCIe, the registers, the engines and the processor. Wiring only.
 
 use toroid_spec::config::Config;
-use toroid_spec::network::{CLASSES, LINKS, REQUEST, RESPONSE};
+use toroid_spec::network::{CLASSES, LINKS, REQUEST};
 
 use crate::collective::Collectives;
-use crate::cpu::{FETCH_BUFFER_BYTES, LinkSigns, Processor};
+use crate::cpu::Processor;
 use crate::csr::{BarDecoder, CardRegisters, RegisterAccess};
-use crate::dma::{ReadBeat, ReadRequest, Store, WriteBeat};
+use crate::dma_clients::{self, *};
+use crate::formats::*;
 use crate::host_interface::HostInterface;
-use crate::kernel::{ChannelPorts, KERNEL_READ_BUFFER_BYTES, KernelEngine, KernelPorts};
+use crate::kernel::{ChannelPorts, KernelEngine, KernelPorts};
 use crate::link::NodeName;
-use crate::network::Flit;
+use crate::local_ports::LocalPorts;
 use crate::pcie::PcieBus;
 use crate::prim::*;
-use crate::rdma::{READERS, Rdma, WRITERS, read_buffer_bytes};
+use crate::rdma::Rdma;
 use crate::switch::{INPUTS, TableWrite};
 
 #[derive(LogicBlock, Default)]
@@ -44,21 +45,24 @@ pub struct Endpoint {
     /// One, or none.
     kernel_engine: Vec<KernelEngine>,
     processor: Processor,
+    local_ports: LocalPorts,
+    timebase: Timebase,
     tag: Tag<Self>,
 }
 
 impl Endpoint {
     pub fn new(config: &Config) -> Self {
         let kernels = config.kernel_channels.min(1);
-        let buffers =
-            [read_buffer_bytes(), vec![FETCH_BUFFER_BYTES], KERNEL_READ_BUFFER_BYTES.repeat(kernels)];
+        let has_kernels = kernels > 0;
         Self {
             kernel: many(kernels, KernelPorts::default),
             channel: many(config.kernel_channels, ChannelPorts::default),
             kernel_engine: many(kernels, || KernelEngine::new(config)),
-            host: HostInterface::new(&buffers.concat(), WRITERS + 1 + kernels),
+            host: HostInterface::new(&read_buffer_bytes(has_kernels), write_clients(has_kernels)),
+            local_ports: LocalPorts::new(has_kernels),
+            timebase: Timebase::new(config.core_mhz),
             processor: Processor::new(config.core_mhz),
-            tag: Tag::with(named![READERS, WRITERS]),
+            tag: Tag::with(dma_clients::NAMES),
             collectives: Collectives::new(),
             decoder: BarDecoder::new(config.queues),
             registers: CardRegisters::new(config),
@@ -71,7 +75,7 @@ impl Endpoint {
 impl Logic for Endpoint {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, host, decoder, registers, rdma, collectives, processor);
+        clock!(self, clock, host, decoder, registers, rdma, collectives, processor, local_ports, timebase);
         self.host.pcie.next = self.pcie.val();
         PcieBus::link(&mut self.bus, &mut self.host.bus);
         self.host.enable.next = self.registers.rdma_control.val().translation.enabled;
@@ -81,11 +85,11 @@ impl Logic for Endpoint {
         Source::<Store>::join(&mut self.host.store, &mut self.decoder.store);
         Source::<Bits<20>>::join(&mut self.host.load, &mut self.decoder.load);
         Source::<Bits<64>>::join(&mut self.decoder.load_data, &mut self.host.load_data);
-        self.decoder.read_data[0].next = self.registers.read_data.val();
-        self.decoder.read_data[1].next = self.processor.read_data.val();
-        self.decoder.read_data[2].next = self.collectives.read_data.val();
+        self.decoder.card_data.next = self.registers.read_data.val();
+        self.decoder.processor_data.next = self.processor.read_data.val();
+        self.decoder.collective_data.next = self.collectives.read_data.val();
         for p in 0..LINKS {
-            self.decoder.read_data[4 + p].next = self.read_data[p].val();
+            self.decoder.link_data[p].next = self.read_data[p].val();
             self.processor.links[p].next = self.link_signs[p].val();
         }
         self.access.next = self.decoder.access.val();
@@ -107,47 +111,100 @@ impl Logic for Endpoint {
         Source::<RegisterAccess>::join(&mut self.processor.request, &mut self.decoder.firmware);
         self.processor.answered.next = self.decoder.firmware_answered.val();
         self.processor.answer_data.next = self.decoder.firmware_data.val();
-        Source::<ReadRequest>::join(&mut self.processor.fetch, &mut self.host.read_request[READERS]);
-        Source::<ReadBeat>::join(&mut self.host.read_data[READERS], &mut self.processor.fetched);
-        for i in 0..2 {
+        Source::<ReadRequest>::join(&mut self.processor.fetch, &mut self.host.read_request[READ_FIRMWARE]);
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_FIRMWARE], &mut self.processor.fetched);
+        for i in 0..HELPED_TRANSLATORS {
             self.processor.asking[i].next = self.rdma.asking[i].val();
             self.rdma.help[i].next = self.processor.help[i].val();
         }
 
-        self.rdma.held.next = self.processor.hold.val();
+        // Time-outs stand still while the routes change.
+        self.timebase.timeout_us.next = self.registers.rdma_control.val().timeout_us;
+        self.timebase.paused.next = self.processor.hold.val().any();
+
+        self.rdma.rerouting.next = self.processor.hold.val().get_bit(REQUEST);
+        self.rdma.ticks.next = self.timebase.ticks.val();
         self.rdma.control.next = self.registers.rdma_control.val();
         self.rdma.doorbells.next = self.decoder.doorbells.val();
         for i in 0..self.rdma.owners.len() {
             self.rdma.owners[i].next = self.registers.owners[i].val();
         }
-        for i in 0..READERS {
-            Source::<ReadRequest>::join(&mut self.rdma.read_request[i], &mut self.host.read_request[i]);
-            Source::<ReadBeat>::join(&mut self.host.read_data[i], &mut self.rdma.read_data[i]);
-        }
-        for i in 0..WRITERS {
-            Source::<WriteBeat>::join(&mut self.rdma.write[i], &mut self.host.write[i]);
-            Source::<Bit>::join(&mut self.host.write_done[i], &mut self.rdma.write_done[i]);
-        }
-        Source::<Bits<5>>::join(&mut self.rdma.interrupt, &mut self.host.interrupt);
+        Source::<ReadRequest>::join(
+            &mut self.rdma.descriptors.request,
+            &mut self.host.read_request[READ_DESCRIPTORS],
+        );
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_DESCRIPTORS], &mut self.rdma.descriptors.data);
+        Source::<ReadRequest>::join(
+            &mut self.rdma.tx_page_table.request,
+            &mut self.host.read_request[READ_TX_PAGE_TABLE],
+        );
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_TX_PAGE_TABLE],
+            &mut self.rdma.tx_page_table.data,
+        );
+        Source::<ReadRequest>::join(
+            &mut self.rdma.tx_payload.request,
+            &mut self.host.read_request[READ_TX_PAYLOAD],
+        );
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_TX_PAYLOAD], &mut self.rdma.tx_payload.data);
+        Source::<ReadRequest>::join(
+            &mut self.rdma.receive_descriptors.request,
+            &mut self.host.read_request[READ_RECEIVE_DESCRIPTORS],
+        );
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_RECEIVE_DESCRIPTORS],
+            &mut self.rdma.receive_descriptors.data,
+        );
+        Source::<ReadRequest>::join(
+            &mut self.rdma.rx_page_table.request,
+            &mut self.host.read_request[READ_RX_PAGE_TABLE],
+        );
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_RX_PAGE_TABLE],
+            &mut self.rdma.rx_page_table.data,
+        );
+        Source::<ReadRequest>::join(
+            &mut self.rdma.rx_words.request,
+            &mut self.host.read_request[READ_RX_WORDS],
+        );
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_RX_WORDS], &mut self.rdma.rx_words.data);
+        Source::<ReadRequest>::join(
+            &mut self.rdma.get_payload.request,
+            &mut self.host.read_request[READ_GET_PAYLOAD],
+        );
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_GET_PAYLOAD], &mut self.rdma.get_payload.data);
+        Source::<WriteBeat>::join(&mut self.rdma.payload.write, &mut self.host.write[WRITE_PAYLOAD]);
+        Source::<Bit>::join(&mut self.host.write_done[WRITE_PAYLOAD], &mut self.rdma.payload.done);
+        Source::<WriteBeat>::join(&mut self.rdma.rings.write, &mut self.host.write[WRITE_RINGS]);
+        Source::<Bit>::join(&mut self.host.write_done[WRITE_RINGS], &mut self.rdma.rings.done);
+        Source::<QueueId>::join(&mut self.rdma.interrupt, &mut self.host.interrupt);
+
+        self.local_ports.held.next = self.processor.hold.val();
         for class in 0..CLASSES {
-            Source::<Flit>::link(&mut self.inject[class], &mut self.rdma.inject[class]);
-            Sink::<Flit>::link(&mut self.eject[class], &mut self.rdma.eject[class]);
+            Source::<Flit>::link(&mut self.inject[class], &mut self.local_ports.inject[class]);
+            Sink::<Flit>::link(&mut self.eject[class], &mut self.local_ports.eject[class]);
+            Source::<Flit>::join(&mut self.rdma.inject[class], &mut self.local_ports.from_rdma[class]);
+            Source::<Flit>::join(&mut self.local_ports.to_rdma[class], &mut self.rdma.eject[class]);
         }
 
         self.collectives.control.next = self.registers.rdma_control.val();
-        self.collectives.ticks.next = self.rdma.ticks.val();
+        self.collectives.ticks.next = self.timebase.ticks.val();
         self.collectives.access.next = self.decoder.access.val();
-        self.registers.guests_draining[0].next = self.collectives.draining.val();
-        Source::<Flit>::join(&mut self.collectives.inject, &mut self.rdma.from_guest[RESPONSE]);
-        Source::<Flit>::join(&mut self.rdma.to_guest[RESPONSE], &mut self.collectives.eject);
-        Source::<WriteBeat>::join(&mut self.collectives.write, &mut self.host.write[WRITERS]);
-        Source::<Bit>::join(&mut self.host.write_done[WRITERS], &mut self.collectives.write_done);
+        self.registers.collectives_draining.next = self.collectives.draining.val();
+        Source::<Flit>::join(&mut self.collectives.inject, &mut self.local_ports.from_collectives);
+        Source::<Flit>::join(&mut self.local_ports.to_collectives, &mut self.collectives.eject);
+        Source::<WriteBeat>::join(
+            &mut self.collectives.results.write,
+            &mut self.host.write[WRITE_COLLECTIVES],
+        );
+        Source::<Bit>::join(&mut self.host.write_done[WRITE_COLLECTIVES], &mut self.collectives.results.done);
 
-        self.decoder.read_data[3].next = 0.into();
-        self.registers.guests_draining[1].next = false;
-        self.rdma.from_guest[REQUEST].valid.next = false;
-        self.rdma.from_guest[REQUEST].beat.next = 0.into();
-        self.rdma.to_guest[REQUEST].ready.next = true;
+        // What stands in for the kernel engine on a card without one.
+        self.decoder.kernel_data.next = 0.into();
+        self.registers.kernels_draining.next = false;
+        self.local_ports.from_kernels.valid.next = false;
+        self.local_ports.from_kernels.beat.next = 0.into();
+        self.local_ports.to_kernels.ready.next = true;
         for k in 0..self.kernel_engine.len() {
             self.kernel_engine[k].clock.next = self.clock.val();
             KernelPorts::link(&mut self.kernel[k], &mut self.kernel_engine[k].ports);
@@ -155,26 +212,43 @@ impl Logic for Endpoint {
                 ChannelPorts::link(&mut self.channel[i], &mut self.kernel_engine[k].channel[i]);
             }
             self.kernel_engine[k].control.next = self.registers.rdma_control.val();
-            self.kernel_engine[k].ticks.next = self.rdma.ticks.val();
+            self.kernel_engine[k].ticks.next = self.timebase.ticks.val();
             self.kernel_engine[k].access.next = self.decoder.access.val();
-            self.decoder.read_data[3].next = self.kernel_engine[k].register_data.val();
-            self.registers.guests_draining[1].next = self.kernel_engine[k].draining.val();
-            Source::<Flit>::join(&mut self.kernel_engine[k].inject, &mut self.rdma.from_guest[REQUEST]);
-            Source::<Flit>::join(&mut self.rdma.to_guest[REQUEST], &mut self.kernel_engine[k].eject);
-            for i in 0..3 {
-                Source::<ReadRequest>::join(
-                    &mut self.kernel_engine[k].read_request[i],
-                    &mut self.host.read_request[READERS + 1 + i],
-                );
-                Source::<ReadBeat>::join(
-                    &mut self.host.read_data[READERS + 1 + i],
-                    &mut self.kernel_engine[k].read_data[i],
-                );
-            }
-            Source::<WriteBeat>::join(&mut self.kernel_engine[k].write, &mut self.host.write[WRITERS + 1]);
+            self.decoder.kernel_data.next = self.kernel_engine[k].register_data.val();
+            self.registers.kernels_draining.next = self.kernel_engine[k].draining.val();
+            Source::<Flit>::join(&mut self.kernel_engine[k].inject, &mut self.local_ports.from_kernels);
+            Source::<Flit>::join(&mut self.local_ports.to_kernels, &mut self.kernel_engine[k].eject);
+            Source::<ReadRequest>::join(
+                &mut self.kernel_engine[k].page_table.request,
+                &mut self.host.read_request[READ_KERNEL_PAGE_TABLE],
+            );
+            Source::<ReadBeat>::join(
+                &mut self.host.read_data[READ_KERNEL_PAGE_TABLE],
+                &mut self.kernel_engine[k].page_table.data,
+            );
+            Source::<ReadRequest>::join(
+                &mut self.kernel_engine[k].flushes.request,
+                &mut self.host.read_request[READ_KERNEL_FLUSHES],
+            );
+            Source::<ReadBeat>::join(
+                &mut self.host.read_data[READ_KERNEL_FLUSHES],
+                &mut self.kernel_engine[k].flushes.data,
+            );
+            Source::<ReadRequest>::join(
+                &mut self.kernel_engine[k].reads.request,
+                &mut self.host.read_request[READ_KERNEL_DATA],
+            );
+            Source::<ReadBeat>::join(
+                &mut self.host.read_data[READ_KERNEL_DATA],
+                &mut self.kernel_engine[k].reads.data,
+            );
+            Source::<WriteBeat>::join(
+                &mut self.kernel_engine[k].writes.write,
+                &mut self.host.write[WRITE_KERNEL_DATA],
+            );
             Source::<Bit>::join(
-                &mut self.host.write_done[WRITERS + 1],
-                &mut self.kernel_engine[k].write_done,
+                &mut self.host.write_done[WRITE_KERNEL_DATA],
+                &mut self.kernel_engine[k].writes.done,
             );
         }
     }

@@ -4,7 +4,7 @@ use crate::dma::header_merge::HeaderMerge;
 use crate::dma::pieces::MOST_TAGS;
 use crate::dma::read_engine::ReadEngine;
 use crate::dma::write_engine::WriteEngine;
-use crate::dma::{HostEvents, ReadBeat, ReadRequest, Store, WriteBeat};
+use crate::formats::*;
 use crate::pcie::PcieBus;
 use crate::pcie::completer::{Completer, MsixEntry};
 use crate::pcie::crossing::PcieCrossing;
@@ -31,7 +31,7 @@ pub struct HostInterface {
     pub load: Source<Bits<20>>,
     pub load_data: Sink<Bits<64>>,
     /// Raises an MSI-X vector. It never stalls.
-    pub interrupt: Sink<Bits<5>>,
+    pub interrupt: Sink<QueueId>,
     /// The least gap between two messages of a vector.
     pub moderation_cycles: Signal<In, Bits<16>>,
     /// A read fails after one to two times this.
@@ -100,7 +100,7 @@ impl Logic for HostInterface {
         Source::<Store>::link(&mut self.store, &mut self.completer.store);
         Source::<Bits<20>>::link(&mut self.load, &mut self.completer.load);
         Sink::<Bits<64>>::link(&mut self.load_data, &mut self.completer.load_data);
-        Sink::<Bits<5>>::link(&mut self.interrupt, &mut self.completer.interrupt);
+        Sink::<QueueId>::link(&mut self.interrupt, &mut self.completer.interrupt);
         self.completer.moderation_cycles.next = self.moderation_cycles.val();
         Source::<MsixEntry>::join(&mut self.completer.message, &mut self.writes.message);
         self.completer.message_result.next = self.writes.message_result.val();
@@ -120,7 +120,7 @@ impl Logic for HostInterface {
             Source::<Bit>::link(&mut self.write_done[i], &mut self.writes.done[i]);
         }
         Source::<RequestHeader>::join(&mut self.writes.header, &mut self.merge.write);
-        Source::<Bits<256>>::join(&mut self.writes.payload, &mut self.crossing.payload);
+        Source::<Word>::join(&mut self.writes.payload, &mut self.crossing.payload);
         Source::<Bit>::join(&mut self.crossing.write_sent, &mut self.writes.sent);
         Source::<RequestHeader>::join(&mut self.merge.merged, &mut self.crossing.header);
 

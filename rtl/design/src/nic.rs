@@ -5,9 +5,9 @@ use toroid_spec::network::{CLASSES, LINKS};
 
 use crate::csr::LinkRegisters;
 use crate::endpoint::Endpoint;
+use crate::formats::*;
 use crate::kernel::{ChannelPorts, KernelPorts};
 use crate::link::{AbsentLink, Lane, Link, Message, Serdes};
-use crate::network::Flit;
 use crate::pcie::PcieBus;
 use crate::prim::*;
 use crate::switch::{Switch, SwitchParameters};

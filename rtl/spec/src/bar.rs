@@ -133,7 +133,7 @@ macro_rules! bar_layouts {
         /// Names a ring.
         struct RingChoice {
             /// Its queue.
-            queue: 5,
+            queue: ($crate::rdma::QUEUE_BITS),
             /// A `ring` code.
             ring: 2,
         }
@@ -141,7 +141,7 @@ macro_rules! bar_layouts {
         /// Opens or closes a queue.
         struct QueueSetting {
             /// Its number.
-            queue: 5,
+            queue: ($crate::rdma::QUEUE_BITS),
             /// Closing aborts what has not been sent. Open it again only once it is not busy.
             enabled: 1,
             /// Raise its MSI-X vector for completions and events.

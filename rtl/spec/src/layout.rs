@@ -147,10 +147,16 @@ macro_rules! layout_field {
     (type $bits:literal) => {
         u64
     };
+    (type ($bits:expr)) => {
+        u64
+    };
     (type $nested:ident) => {
         $nested
     };
     (bits $bits:literal) => {
+        $bits
+    };
+    (bits ($bits:expr)) => {
         $bits
     };
     (bits $nested:ident) => {
@@ -159,11 +165,17 @@ macro_rules! layout_field {
     (nested $bits:literal) => {
         None
     };
+    (nested ($bits:expr)) => {
+        None
+    };
     (nested $nested:ident) => {
         Some(<$nested as $crate::layout::Packed>::LAYOUT)
     };
     (put $bits:literal, $value:expr, $name:expr, $bytes:expr, $at:expr) => {
         $crate::layout::put_bits($bytes, $at, $bits, u64::from($value), $name)
+    };
+    (put ($bits:expr), $value:expr, $name:expr, $bytes:expr, $at:expr) => {
+        $crate::layout::put_bits($bytes, $at, $bits, $value, $name)
     };
     (put $nested:ident, $value:expr, $name:expr, $bytes:expr, $at:expr) => {
         $crate::layout::Packed::put(&$value, $bytes, $at)
@@ -174,13 +186,16 @@ macro_rules! layout_field {
     (take $bits:literal, $bytes:expr, $at:expr) => {
         $crate::layout::take_bits($bytes, $at, $bits)
     };
+    (take ($bits:expr), $bytes:expr, $at:expr) => {
+        $crate::layout::take_bits($bytes, $at, $bits)
+    };
     (take $nested:ident, $bytes:expr, $at:expr) => {
         <$nested as $crate::layout::Packed>::take($bytes, $at)
     };
 }
 
-/// Declares [`Packed`] structs. A field is `name: 1` (a `bool`), `name: BITS` (a `u64`) or
-/// `name: Other` (a nested layout).
+/// Declares [`Packed`] structs. A field is `name: 1` (a `bool`), `name: 12` or
+/// `name: (CONSTANT)` (a `u64`), or `name: Other` (a nested layout).
 #[doc(hidden)]
 #[macro_export]
 macro_rules! layouts {

@@ -2,12 +2,29 @@
 
 use core::fmt;
 
-/// The width of the datapath.
+/// The width of the datapath: of a flit, and of a beat to or from the host. The constants below follow from it.
 pub const FLIT_BITS: usize = 256;
+/// The same in bytes.
 pub const FLIT_BYTES: usize = FLIT_BITS / 8;
-/// The most payload that follows one head flit.
-pub const MAX_PAYLOAD_BYTES: usize = 1024;
-pub const MAX_PAYLOAD_FLITS: usize = MAX_PAYLOAD_BYTES / FLIT_BYTES;
+/// The same in PCIe's dwords of 4 bytes.
+pub const FLIT_DWORDS: usize = FLIT_BITS / 32;
+/// The same in words of 8 bytes.
+pub const FLIT_WORDS: usize = FLIT_BITS / 64;
+/// The width of a byte's offset in a beat.
+pub const OFFSET_BITS: usize = FLIT_BYTES.ilog2() as usize;
+/// The shift between a count of beats and one of bytes.
+pub const BEAT_SHIFT: u64 = OFFSET_BITS as u64;
+/// The offset of a beat's last byte.
+pub const LAST_BYTE: u64 = FLIT_BYTES as u64 - 1;
+
+/// The most payload flits that follow one header.
+pub const MAX_PAYLOAD_FLITS: usize = 32;
+/// The same in bytes.
+pub const MAX_PAYLOAD_BYTES: usize = MAX_PAYLOAD_FLITS * FLIT_BYTES;
+/// The width of a count of payload flits.
+pub const FLIT_COUNT_BITS: usize = MAX_PAYLOAD_FLITS.ilog2() as usize + 1;
+/// The width of a payload's length in bytes.
+pub const LENGTH_BITS: usize = FLIT_COUNT_BITS + OFFSET_BITS;
 
 /// The links' names, by port number. A cable joins port `p` to port `p ^ 1` of the neighbour.
 pub const LINK_NAMES: [&str; LINKS] = ["x+", "x-", "y+", "y-", "z+", "z-"];
@@ -20,9 +37,12 @@ pub const MAX_RING: usize = 64;
 pub const REQUEST: usize = 0;
 /// The class of packets that answer. A response never waits for a request.
 pub const RESPONSE: usize = 1;
+/// The number of classes.
 pub const CLASSES: usize = 2;
+/// The virtual channels of one class.
+pub const CLASS_CHANNELS: usize = 2;
 /// Virtual channels on a link. Class `c` has channels `2 * c` and `2 * c + 1`.
-pub const CHANNELS: usize = 4;
+pub const CHANNELS: usize = CLASSES * CLASS_CHANNELS;
 
 crate::codes! {
     /// The engine that takes a packet at its destination. A card that lacks it drops the packet.
@@ -57,7 +77,7 @@ macro_rules! network_layouts {
             /// Where it comes from.
             source: Node,
             /// Flits after the head, 0 to 32.
-            payload_flits: 6,
+            payload_flits: ($crate::network::FLIT_COUNT_BITS),
             /// An `engine` code.
             endpoint: 2,
             /// The set of routing tables under which it was sent.

@@ -4,6 +4,8 @@ use crate::network::{Node, Route};
 
 /// The most queues that a card can be built with.
 pub const MAX_QUEUES: usize = 32;
+/// The width of a queue's number.
+pub const QUEUE_BITS: usize = MAX_QUEUES.ilog2() as usize;
 /// The operations of one queue that can be under way.
 pub const WINDOW: usize = 64;
 /// The descriptors of one queue that the card holds. It keeps each until its operation has ended, to send it again.
@@ -213,7 +215,7 @@ macro_rules! rdma_layouts {
             /// Events: the sending node.
             source: Node,
             /// Events: the sending queue.
-            source_queue: 5,
+            source_queue: ($crate::rdma::QUEUE_BITS),
             /// Completions: the card sent the operation more than once.
             repeated: 1,
             reserved_0: 8,
@@ -252,14 +254,14 @@ macro_rules! rdma_layouts {
             /// operation's packets before it.
             sequence: 16,
             /// The queue that posted the operation.
-            queue: 5,
+            queue: ($crate::rdma::QUEUE_BITS),
             /// The operation's index in that queue. A request that is not its operation's first has the low bits of
             /// the operation's number instead.
             id: 7,
             /// The operation has been sent before.
             repeat: 1,
             /// The bytes in this packet; for a GET, those asked for. Without payload flits they are in `data`.
-            len_bytes: 11,
+            len_bytes: ($crate::network::LENGTH_BITS),
             /// The remote key or queue. DATA: the `sequence` of the request.
             key: 24,
             /// The remote virtual address. SEND and DATA: the offset in the message or in the local buffer.

@@ -6,9 +6,8 @@
 use toroid_spec::network::engine;
 
 use super::*;
-use crate::network::Flit;
 
-/// Takes a head at once and a payload flit in 4 cycles. Latency: 1 cycle from the last flit to `arrived`.
+/// Takes a header at once and a payload flit in 4 cycles. Latency: 1 cycle from the last flit to `arrived`.
 #[derive(LogicBlock, Default)]
 pub struct Mailboxes {
     pub clock: Signal<In, Domain>,
@@ -32,10 +31,10 @@ pub struct Mailboxes {
     letters: LutRam<Letter, 6>,
     store: Ram<Bits<64>, 9>,
     news: Reg<Bits<64>>,
-    head: Flop<TreeHead>,
+    header: Flop<TreeHead>,
     /// The flit on offer is payload.
     in_packet: Reg<Bit>,
-    /// `data` is word `data_index` of the packet of `head`.
+    /// `data` is word `data_index` of the packet of `header`.
     has_data: Reg<Bit>,
     data: Flop<Bits<64>>,
     data_index: Flop<Bits<3>>,
@@ -67,7 +66,7 @@ impl Logic for Mailboxes {
             self,
             clock,
             news,
-            head,
+            header,
             in_packet,
             has_data,
             data,
@@ -77,7 +76,8 @@ impl Logic for Mailboxes {
             next_index
         );
         clock!(self, clock, keys, letters, store);
-        self.eject.ready.next = !self.in_packet.q.val() || self.next_index.q.val().get_bits::<2>(0).all();
+        self.eject.ready.next =
+            !self.in_packet.q.val() || self.next_index.q.val().get_bits::<{ clog2(FLIT_WORDS) }>(0).all();
         self.has_data.d.next =
             self.eject.valid.val() && (self.in_packet.q.val() || self.eject.beat.val().last);
         if self.eject.valid.val() {
@@ -85,17 +85,14 @@ impl Logic for Mailboxes {
             self.in_packet.d.next = !self.ends_packet.d.val();
             self.is_cut.d.next = self.eject.beat.val().aborted;
             if self.in_packet.q.val() {
-                self.data.d.next = self
-                    .eject
-                    .beat
-                    .val()
-                    .data
-                    .get_bits::<64>(self.next_index.q.val().get_bits::<2>(0).index() * 64);
+                self.data.d.next = self.eject.beat.val().data.get_bits::<64>(
+                    self.next_index.q.val().get_bits::<{ clog2(FLIT_WORDS) }>(0).index() * 64,
+                );
                 self.data_index.d.next = self.next_index.q.val();
                 self.next_index.d.next = self.next_index.q.val() + 1;
             } else {
-                self.head.d.next = self.eject.beat.val().data.get_bits::<{ TreeHead::BITS }>(0).into();
-                self.data.d.next = self.head.d.val().value;
+                self.header.d.next = self.eject.beat.val().data.get_bits::<{ TreeHead::BITS }>(0).into();
+                self.data.d.next = self.header.d.val().value;
                 self.data_index.d.next = 0.into();
                 self.next_index.d.next = 0.into();
             }
@@ -104,24 +101,25 @@ impl Logic for Mailboxes {
         self.keys.write.next = self.sets_group.val();
         self.keys.write_address.next = self.setting.val().group;
         self.keys.write_data.next = self.setting.val().key;
-        self.keys.read_address.next = self.head.q.val().group;
+        self.keys.read_address.next = self.header.q.val().group;
+        // Only a whole flit with the key of an open group is stored.
         self.stores.next = self.has_data.q.val()
             && !self.is_cut.q.val()
-            && !self.head.q.val().route.undeliverable
-            && self.head.q.val().route.endpoint == engine::COLLECTIVE
-            && self.open.val().get_bit(self.head.q.val().group.index())
-            && self.keys.read_data.val() == self.head.q.val().key;
+            && !self.header.q.val().route.undeliverable
+            && self.header.q.val().route.endpoint == engine::COLLECTIVE
+            && self.open.val().get_bit(self.header.q.val().group.index())
+            && self.keys.read_data.val() == self.header.q.val().key;
         self.written_box.next =
-            (self.head.q.val().group.get_bits::<6>(0) << 3) | self.head.q.val().slot.get_bits::<6>(0);
+            (self.header.q.val().group.get_bits::<6>(0) << 3) | self.header.q.val().slot.get_bits::<6>(0);
         self.store.write.next = self.stores.val();
         self.store.write_address.next =
             (self.written_box.val().get_bits::<9>(0) << 3) | self.data_index.q.val().get_bits::<9>(0);
         self.store.write_data.next = self.data.q.val();
         self.letters.write.next = self.stores.val() && self.ends_packet.q.val();
         self.letters.write_address.next = self.written_box.val();
-        self.letters.write_data.next.round = self.head.q.val().round;
-        self.letters.write_data.next.status = self.head.q.val().status;
-        self.letters.write_data.next.call = self.head.q.val().call;
+        self.letters.write_data.next.round = self.header.q.val().round;
+        self.letters.write_data.next.status = self.header.q.val().status;
+        self.letters.write_data.next.call = self.header.q.val().call;
 
         self.read_box.next = (self.group.val().get_bits::<6>(0) << 3) | self.slot.val().get_bits::<6>(0);
         self.has_news.next = self.news.q.val().get_bit(self.read_box.val().index());
@@ -139,7 +137,7 @@ impl Logic for Mailboxes {
         self.arrived.next = 0.into();
         if self.stores.val() && self.ends_packet.q.val() {
             self.next_news.next = self.next_news.val() | (bits::<64>(1) << self.written_box.val());
-            self.arrived.next = bits::<GROUPS>(1) << self.head.q.val().group;
+            self.arrived.next = bits::<GROUPS>(1) << self.header.q.val().group;
         }
         if self.sets_group.val() {
             self.next_news.next = self.next_news.val()

@@ -14,7 +14,7 @@ pub use float_adder::{ADDER_CYCLES, DoubleAdder, SingleAdder};
 pub use top::Collectives;
 use toroid_spec::collective::GROUPS;
 
-use crate::network::{Node, Route};
+use crate::formats::*;
 use crate::prim::*;
 
 toroid_spec::collective_layouts!(crate::layout_bundles);

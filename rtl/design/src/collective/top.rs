@@ -7,9 +7,6 @@ use super::tree_sender::TreeSender;
 use super::vectors::Vectors;
 use super::*;
 use crate::csr::RegisterAccess;
-use crate::dma::WriteBeat;
-use crate::network::Flit;
-use crate::rdma::{Drain, RdmaControl, Ticks};
 
 #[derive(LogicBlock, Default)]
 pub struct Collectives {
@@ -21,8 +18,7 @@ pub struct Collectives {
     pub inject: Source<Flit>,
     /// It never waits for anything outside.
     pub eject: Sink<Flit>,
-    pub write: Source<WriteBeat>,
-    pub write_done: Sink<Bit>,
+    pub results: WriteClient,
     pub draining: Signal<Out, Bit>,
     host: GroupTable,
     mailboxes: Mailboxes,
@@ -97,11 +93,11 @@ impl Logic for Collectives {
         self.sender.word.next = self.vectors.combined.val();
         Source::<Mailing>::join(&mut self.stepper.mailing, &mut self.sender.mailing);
         Source::<Flit>::link(&mut self.inject, &mut self.sender.inject);
-        Source::<WriteBeat>::link(&mut self.write, &mut self.sender.write);
+        Source::<WriteBeat>::link(&mut self.results.write, &mut self.sender.write);
 
-        self.write_done.ready.next = true;
+        self.results.done.ready.next = true;
         self.drain.enters.next = self.sender.starts_write.val();
-        self.drain.leaves.next = self.write_done.valid.val();
+        self.drain.leaves.next = self.results.done.valid.val();
         self.drain.start.next = self.control.val().drain;
         self.draining.next = self.drain.busy.val();
     }

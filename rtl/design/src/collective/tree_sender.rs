@@ -4,8 +4,6 @@ use toroid_spec::collective::VECTOR_BYTES;
 use toroid_spec::network::engine;
 
 use super::*;
-use crate::dma::WriteBeat;
-use crate::network::{Flit, Word};
 
 const RESULT_BYTES: u64 = GroupResult::BITS as u64 / 8;
 const RESULT_OFFSET: u64 = VECTOR_BYTES as u64;
@@ -44,7 +42,7 @@ pub struct TreeSender {
     whole: Flop<Bit>,
     packets: Signal<Local, Bits<3>>,
     slot: Signal<Local, Bits<3>>,
-    head: Signal<Local, TreeHead>,
+    header: Signal<Local, TreeHead>,
     result: Signal<Local, GroupResult>,
     halves: [Signal<Local, Word>; 2],
     tag: Tag<Self>,
@@ -95,27 +93,29 @@ impl Logic for TreeSender {
         self.peers.read_address.next =
             (self.group.val().get_bits::<6>(0) << 3) | self.slot.val().get_bits::<6>(0);
 
-        self.head.next = 0.into();
-        self.head.next.route.destination = self.peers.read_data.val().node;
-        self.head.next.route.source = self.node.val();
-        self.head.next.route.payload_flits = bits::<6>(0).replace_bit(1, self.mailing.beat.val().whole);
-        self.head.next.route.endpoint = engine::COLLECTIVE.into();
-        self.head.next.group = self.group.val();
-        self.head.next.slot = self.peers.read_data.val().far_slot;
-        self.head.next.key = self.member.q.val().key;
-        self.head.next.round = self.mailing.beat.val().letter.round;
-        self.head.next.status = self.mailing.beat.val().letter.status;
-        self.head.next.call = self.mailing.beat.val().letter.call;
-        self.head.next.value = self.vector[0].q.val();
+        self.header.next = 0.into();
+        self.header.next.route.destination = self.peers.read_data.val().node;
+        self.header.next.route.source = self.node.val();
+        self.header.next.route.payload_flits =
+            bits::<FLIT_COUNT_BITS>(0).replace_bit(1, self.mailing.beat.val().whole);
+        self.header.next.route.endpoint = engine::COLLECTIVE.into();
+        self.header.next.group = self.group.val();
+        self.header.next.slot = self.peers.read_data.val().far_slot;
+        self.header.next.key = self.member.q.val().key;
+        self.header.next.round = self.mailing.beat.val().letter.round;
+        self.header.next.status = self.mailing.beat.val().letter.status;
+        self.header.next.call = self.mailing.beat.val().letter.call;
+        self.header.next.value = self.vector[0].q.val();
         self.result.next = 0.into();
         self.result.next.value = self.vector[0].q.val();
         self.result.next.status = self.mailing.beat.val().letter.status;
         self.result.next.done = true;
         for half in 0..2 {
             self.halves[half].next = 0.into();
-            for i in 0..4 {
+            for i in 0..FLIT_WORDS {
                 self.halves[half].next = self.halves[half].val()
-                    | (self.vector[4 * half + i].q.val().get_bits::<256>(0) << (64 * i).to_bits::<8>());
+                    | (self.vector[FLIT_WORDS * half + i].q.val().get_bits::<FLIT_BITS>(0)
+                        << (64 * i).to_bits::<{ OFFSET_BITS + 3 }>());
             }
         }
 
@@ -135,7 +135,8 @@ impl Logic for TreeSender {
             if self.sent.q.val() != self.packets.val() {
                 self.to_network.d.next = true;
                 self.sent.d.next = self.sent.q.val() + self.last.d.val();
-                self.data.d.next = Bits::<{ TreeHead::BITS }>::from(self.head.val()).get_bits::<256>(0);
+                self.data.d.next =
+                    Bits::<{ TreeHead::BITS }>::from(self.header.val()).get_bits::<FLIT_BITS>(0);
                 if self.part.q.val() == 1 {
                     self.data.d.next = self.halves[0].val();
                 } else if self.part.q.val() == 2 {
@@ -154,7 +155,7 @@ impl Logic for TreeSender {
                 self.data.d.next = self.halves[1].val();
                 if self.last.d.val() {
                     self.data.d.next =
-                        Bits::<{ GroupResult::BITS }>::from(self.result.val()).get_bits::<256>(0);
+                        Bits::<{ GroupResult::BITS }>::from(self.result.val()).get_bits::<FLIT_BITS>(0);
                 } else if !self.part.q.val().any() {
                     self.data.d.next = self.halves[0].val();
                 }

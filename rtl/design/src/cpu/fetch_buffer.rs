@@ -3,7 +3,6 @@
 use toroid_spec::cpu::FETCH_SLOTS;
 
 use super::*;
-use crate::dma::{ReadBeat, ReadRequest};
 
 const SLOTS: usize = FETCH_SLOTS as usize;
 type Slot = Bits<{ clog2(SLOTS) }>;
@@ -61,9 +60,13 @@ impl Logic for FetchBuffer {
         self.lines.write.next = self.read_data.valid.val();
         self.lines.write_address.next =
             (self.slots.pop.beat.val().get_bits::<8>(0) << 4) | self.filling.q.val().get_bits::<8>(0);
-        self.lines.write_data.next =
-            self.read_data.beat.val().data.get_bits::<32>(self.filling.q.val().get_bits::<3>(0).index() * 32);
-        self.read_data.ready.next = self.filling.q.val().get_bits::<3>(0).all();
+        self.lines.write_data.next = self
+            .read_data
+            .beat
+            .val()
+            .data
+            .get_bits::<32>(self.filling.q.val().get_bits::<{ clog2(FLIT_DWORDS) }>(0).index() * 32);
+        self.read_data.ready.next = self.filling.q.val().get_bits::<{ clog2(FLIT_DWORDS) }>(0).all();
         self.slots.pop.ready.next = self.read_data.valid.val() && self.filling.q.val().all();
         if self.read_data.valid.val() {
             self.filling.d.next = self.filling.q.val() + 1;

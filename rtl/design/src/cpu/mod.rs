@@ -4,7 +4,6 @@ mod alu;
 mod core;
 mod decoder;
 mod fetch_buffer;
-
 mod peripherals;
 mod program_ram;
 mod questions;
@@ -14,13 +13,10 @@ mod trap_unit;
 
 pub use core::{BusRequest, Core};
 
-pub use peripherals::LinkSigns;
-pub use top::{FETCH_BUFFER_BYTES, Processor};
+pub use top::Processor;
 
-use crate::network::Node;
+use crate::formats::*;
 use crate::prim::*;
-
-toroid_spec::cpu_layouts!(crate::layout_bundles);
 
 /// What `scripts/firmware` has built from `software/firmware`, from address 0.
 pub const FIRMWARE: &[u8] = include_bytes!("firmware.bin");

@@ -6,12 +6,6 @@ use toroid_spec::network::{CLASSES, LINKS};
 use super::fetch_buffer::FetchBuffer;
 use super::questions::QuestionWords;
 use super::*;
-use crate::dma::{ReadBeat, ReadRequest};
-use crate::translate::{Answer, Asking};
-
-bundle! {
-    /// One link's bits of `LinkSummary`.
-pub struct LinkSigns { pub open: Bit, pub mail: Bit, pub sending: Bit, pub idle: Bit, } }
 
 /// Takes a request in any cycle. `word` follows it by one.
 #[derive(LogicBlock, Default)]
@@ -29,8 +23,8 @@ pub struct Peripherals {
     pub stalled: Signal<Out, Bit>,
     pub hold: Signal<Out, Bits<CLASSES>>,
     pub links: [Signal<In, LinkSigns>; LINKS],
-    pub asking: [Signal<In, Asking>; 2],
-    pub answer: [Signal<Out, Answer>; 2],
+    pub asking: [Signal<In, FirmwareQuery>; HELPED_TRANSLATORS],
+    pub answer: [Signal<Out, FirmwareAnswer>; HELPED_TRANSLATORS],
     pub read: Source<ReadRequest>,
     pub read_data: Sink<ReadBeat>,
     questions: [QuestionWords; 2],

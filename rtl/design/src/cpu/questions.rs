@@ -3,15 +3,13 @@
 use toroid_spec::cpu::question;
 
 use super::*;
-use crate::csr::RegionPages;
-use crate::translate::{Answer, Asking};
 
 /// `word` follows `offset` in the same cycle, and `answer` follows `write` in the next.
 #[derive(LogicBlock, Default)]
 pub struct QuestionWords {
     pub clock: Signal<In, Domain>,
-    pub asking: Signal<In, Asking>,
-    pub answer: Signal<Out, Answer>,
+    pub asking: Signal<In, FirmwareQuery>,
+    pub answer: Signal<Out, FirmwareAnswer>,
     /// There is a question that has not been answered.
     pub pending: Signal<Out, Bit>,
     pub offset: Signal<In, Bits<6>>,
@@ -20,8 +18,8 @@ pub struct QuestionWords {
     pub data: Signal<In, Word32>,
     /// The `HIGH` and `LOW` words.
     pub staged: Signal<In, Bits<64>>,
-    shown: Flop<Asking>,
-    answered: Reg<Answer>,
+    shown: Flop<FirmwareQuery>,
+    answered: Reg<FirmwareAnswer>,
     /// `shown` is older than the last answer.
     stale: Reg<Bit>,
     tag: Tag<Self>,

@@ -4,7 +4,6 @@ use toroid_spec::cpu::{processor, translation};
 
 use super::*;
 use crate::csr::{Bank, RegisterAccess};
-use crate::translate::{Asking, FirmwareRole};
 
 const BASE: u64 = processor::BLOCK.base;
 
@@ -20,7 +19,7 @@ pub struct CpuRegisters {
     pub role: Signal<Out, FirmwareRole>,
     pub state: Signal<In, CpuState>,
     pub heartbeat: Signal<In, Bit>,
-    pub asking: [Signal<In, Asking>; 2],
+    pub asking: [Signal<In, FirmwareQuery>; HELPED_TRANSLATORS],
     bank: Bank,
     read_word: Flop<Bits<64>>,
     in_force: Reg<FirmwareRole>,

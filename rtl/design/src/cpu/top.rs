@@ -8,11 +8,6 @@ use super::program_ram::{ProgramRam, WORD_ADDRESS_BITS};
 use super::registers::CpuRegisters;
 use super::*;
 use crate::csr::RegisterAccess;
-use crate::dma::{ReadBeat, ReadRequest};
-use crate::translate::{Asking, Help};
-
-/// The buffer of its DMA read client.
-pub const FETCH_BUFFER_BYTES: usize = 256;
 
 #[derive(LogicBlock, Default)]
 pub struct Processor {
@@ -28,8 +23,8 @@ pub struct Processor {
     pub hold: Signal<Out, Bits<CLASSES>>,
     pub links: [Signal<In, LinkSigns>; LINKS],
 
-    pub asking: [Signal<In, Asking>; 2],
-    pub help: [Signal<Out, Help>; 2],
+    pub asking: [Signal<In, FirmwareQuery>; HELPED_TRANSLATORS],
+    pub help: [Signal<Out, FirmwareHelp>; HELPED_TRANSLATORS],
     pub fetch: Source<ReadRequest>,
     pub fetched: Sink<ReadBeat>,
     core: Core,

@@ -6,9 +6,6 @@ use toroid_spec::layout::Packed;
 
 use super::queue_settings::QueueSettings;
 use super::*;
-use crate::dma::HostEvents;
-use crate::network::Node;
-use crate::rdma::{Key, RdmaControl, RdmaReport, RingSetting};
 use crate::switch::{INPUTS, TableSetting, TableWrite};
 
 /// `read_data` follows `access` by one cycle.
@@ -21,7 +18,8 @@ pub struct CardRegisters {
     pub owners: Vec<Signal<Out, Bits<8>>>,
     pub rdma_report: Signal<In, RdmaReport>,
     /// The other engines' parts of `STATE.draining`.
-    pub guests_draining: [Signal<In, Bit>; 2],
+    pub collectives_draining: Signal<In, Bit>,
+    pub kernels_draining: Signal<In, Bit>,
     pub host_up: Signal<In, Bit>,
     /// For one cycle: a store was damaged, so the card no longer knows what its host wants.
     pub store_lost: Signal<In, Bit>,
@@ -98,7 +96,7 @@ impl Logic for CardRegisters {
         self.state.next.host_up = self.host_up.val();
         self.state.next.dma_idle = self.dma_idle.val();
         self.state.next.draining =
-            self.rdma_report.val().draining || self.guests_draining[0].val() || self.guests_draining[1].val();
+            self.rdma_report.val().draining || self.collectives_draining.val() || self.kernels_draining.val();
         self.bank[card::STATE].from_card.next =
             Bits::<{ CardState::BITS }>::from(self.state.val()).get_bits::<64>(0);
         self.bank[card::HOST_ENABLE].from_card.next =
@@ -175,8 +173,8 @@ impl Logic for CardRegisters {
         self.bank[card::PACKETS_RECEIVED].from_card.next =
             bits::<64>(0) + self.rdma_report.val().arrivals.packet;
         self.bank[card::BYTES_SENT].from_card.next =
-            (self.rdma_report.val().requests.payload_bytes.get_bits::<12>(0)
-                + self.rdma_report.val().responses.payload_bytes.get_bits::<12>(0))
+            (self.rdma_report.val().requests.payload_bytes.get_bits::<{ LENGTH_BITS + 1 }>(0)
+                + self.rdma_report.val().responses.payload_bytes.get_bits::<{ LENGTH_BITS + 1 }>(0))
             .get_bits::<64>(0);
         self.bank[card::BYTES_RECEIVED].from_card.next =
             self.rdma_report.val().arrivals.payload_bytes.get_bits::<64>(0);

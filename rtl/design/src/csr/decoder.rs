@@ -7,10 +7,8 @@ use toroid_spec::bar::{QUEUE_PAGE_BYTES, area, page};
 use toroid_spec::network::LINKS;
 
 use super::RegisterAccess;
-use crate::dma::Store;
-use crate::network::Node;
+use crate::formats::*;
 use crate::prim::*;
-use crate::rdma::Doorbells;
 
 /// From a write to the status that shows its effect, and from an address to its data.
 const REST_CYCLES: u64 = 4;
@@ -31,7 +29,11 @@ pub struct BarDecoder {
     pub store_lost: Signal<Out, Bit>,
     pub access: Signal<Out, RegisterAccess>,
     /// From each group of registers its word at `access.address`, or zero, at most 3 cycles later.
-    pub read_data: [Signal<In, Bits<64>>; 4 + LINKS],
+    pub card_data: Signal<In, Bits<64>>,
+    pub processor_data: Signal<In, Bits<64>>,
+    pub collective_data: Signal<In, Bits<64>>,
+    pub kernel_data: Signal<In, Bits<64>>,
+    pub link_data: [Signal<In, Bits<64>>; LINKS],
     /// One that writes no byte is a load, and is answered for one cycle.
     pub firmware: Sink<RegisterAccess>,
     pub firmware_answered: Signal<Out, Bit>,
@@ -40,7 +42,7 @@ pub struct BarDecoder {
     lost: Reg<Bit>,
     accessed: Reg<RegisterAccess>,
     /// The words of the store on offer that have been written.
-    words_done: Reg<Bits<4>>,
+    words_done: Reg<Bits<FLIT_WORDS>>,
     rest: Reg<Bits<3>>,
     loading: Reg<Bit>,
     loaded: Flop<Bits<64>>,
@@ -51,9 +53,9 @@ pub struct BarDecoder {
     word: Flop<Bits<64>>,
     to_page: Signal<Local, Bit>,
     to_doorbells: Signal<Local, Bit>,
-    queue: Signal<Local, Bits<5>>,
-    lanes: Signal<Local, Bits<8>>,
-    words_left: Signal<Local, Bits<4>>,
+    queue: Signal<Local, QueueId>,
+    lanes: Signal<Local, DwordMask>,
+    words_left: Signal<Local, Bits<FLIT_WORDS>>,
     addressed: Signal<Local, Bits<64>>,
     tag: Tag<Self>,
     _pages_shift: u64,
@@ -85,7 +87,7 @@ impl Logic for BarDecoder {
         self.load_data.valid.next = self.answering.q.val();
         self.load_data.beat.next = self.loaded.q.val();
 
-        self.queue.next = self.store.beat.val().address.get_bits::<5>(12);
+        self.queue.next = self.store.beat.val().address.get_bits::<QUEUE_BITS>(12);
         self.to_page.next = self.store.valid.val()
             && !self.rest.q.val().any()
             && !self.loading.q.val()
@@ -119,11 +121,11 @@ impl Logic for BarDecoder {
         self.rung.d.next.direct.valid =
             self.to_page.val() && (self.store.beat.val().address & 0xFC0) == page::DIRECT;
         self.rung.d.next.direct.queue = self.queue.val();
-        self.rung.d.next.direct.upper = self.store.beat.val().address.get_bit(5);
+        self.rung.d.next.direct.upper = self.store.beat.val().address.get_bit(OFFSET_BITS);
         self.rung.d.next.direct.data = self.store.beat.val().data;
         self.rung.d.next.direct.damaged = self.store.beat.val().damaged.any();
         self.lanes.next = 0.into();
-        for i in 0..8 {
+        for i in 0..FLIT_DWORDS {
             self.lanes.next = self.lanes.val().replace_bit(
                 i,
                 (self.store.beat.val().mask | self.store.beat.val().damaged).get_bits::<4>(4 * i).all(),
@@ -136,16 +138,21 @@ impl Logic for BarDecoder {
             && self.store.beat.val().damaged.any()
             && !self.rung.d.val().direct.valid;
 
+        // A store to registers is taken apart into words, lowest first. The host's stores go before its loads, and
+        // firmware comes last.
         self.words_left.next = 0.into();
-        for i in 0..4 {
+        for i in 0..FLIT_WORDS {
             self.words_left.next = self.words_left.val().replace_bit(
                 i,
                 self.store.beat.val().mask.get_bits::<8>(8 * i).any() && !self.words_done.q.val().get_bit(i),
             );
         }
-        self.addressed.next = 0.into();
-        for i in 0..self.read_data.len() {
-            self.addressed.next = self.addressed.val() | self.read_data[i].val();
+        self.addressed.next = self.card_data.val()
+            | self.processor_data.val()
+            | self.collective_data.val()
+            | self.kernel_data.val();
+        for i in 0..LINKS {
+            self.addressed.next = self.addressed.val() | self.link_data[i].val();
         }
         self.accessed.d.next.write = 0.into();
         self.store.ready.next = false;
@@ -170,13 +177,16 @@ impl Logic for BarDecoder {
                 self.words_done.d.next = 0.into();
             } else {
                 self.rest.d.next = REST_CYCLES.into();
-                for i in 0..4 {
-                    if self.words_left.val().get_bit(3 - i) {
-                        self.words_done.d.next = self.words_done.q.val().replace_bit(3 - i, true);
+                for i in 0..FLIT_WORDS {
+                    if self.words_left.val().get_bit(FLIT_WORDS - 1 - i) {
+                        self.words_done.d.next =
+                            self.words_done.q.val().replace_bit(FLIT_WORDS - 1 - i, true);
                         self.accessed.d.next.address =
-                            self.store.beat.val().address | (8 * (3 - i)).to_bits::<20>();
-                        self.accessed.d.next.write = self.store.beat.val().mask.get_bits::<8>(8 * (3 - i));
-                        self.accessed.d.next.data = self.store.beat.val().data.get_bits::<64>(64 * (3 - i));
+                            self.store.beat.val().address | (8 * (FLIT_WORDS - 1 - i)).to_bits::<20>();
+                        self.accessed.d.next.write =
+                            self.store.beat.val().mask.get_bits::<8>(8 * (FLIT_WORDS - 1 - i));
+                        self.accessed.d.next.data =
+                            self.store.beat.val().data.get_bits::<64>(64 * (FLIT_WORDS - 1 - i));
                     }
                 }
             }

@@ -4,7 +4,6 @@ use toroid_spec::bar::PACKET_VERSION;
 use toroid_spec::link::{link_phase, port};
 
 use super::*;
-use crate::cpu::LinkSigns;
 use crate::link::{Inbox, LinkEvents, LinkHistory, LinkMode, LinkSettings, LinkState, Message, NodeName};
 
 /// Where the first link's block lies, in blocks.

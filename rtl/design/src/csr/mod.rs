@@ -11,6 +11,5 @@ pub use card_registers::CardRegisters;
 pub use decoder::BarDecoder;
 pub use link_registers::LinkRegisters;
 
+use crate::formats::*;
 use crate::prim::*;
-
-toroid_spec::bar_layouts!(crate::layout_bundles);

@@ -1,8 +1,7 @@
 //! Which queues are open, and their owners.
 
-use super::QueueSetting;
+use crate::formats::*;
 use crate::prim::*;
-use crate::rdma::{QueueFlags, QueueSet};
 
 /// Latency: 1 cycle.
 #[derive(LogicBlock, Default)]

@@ -1,16 +1,16 @@
 //! Shifts the bytes of completions to their place in a client's buffer.
 
-use super::funnel::Funnel;
 use super::pieces::*;
+use crate::formats::*;
 use crate::prim::*;
 
 bundle! {
     /// Where a row's bytes go.
     struct Destination {
-        position: Bits<14>,
+        position: Bits<POSITION_BITS>,
         client: Bits<4>,
         /// The last byte to keep. Those above it are set to zero.
-        last_lane: Bits<5>,
+        last_lane: ByteOffset,
         ends_read: Bit,
     }
 }
@@ -26,19 +26,19 @@ pub struct CompletionAligner {
     pub write_valid: Signal<Out, Bit>,
     pub outcome: Signal<Out, ReadOutcome>,
     funnel: Funnel,
-    previous: Flop<Bits<256>>,
-    spill_mask: Reg<Bits<32>>,
+    previous: Flop<Word>,
+    spill_mask: Reg<ByteMask>,
     spill_to: Flop<Destination>,
     has_spill: Reg<Bit>,
     last_write: Flop<BufferWrite>,
     written: Reg<Bit>,
     last_outcome: Reg<ReadOutcome>,
     /// The beat's bytes in its row and the next.
-    spread: Signal<Local, Bits<64>>,
+    spread: Signal<Local, Bits<{ 2 * FLIT_BYTES }>>,
     flush: Signal<Local, Bit>,
     direct: Signal<Local, Destination>,
     chosen: Signal<Local, Destination>,
-    mask: Signal<Local, Bits<32>>,
+    mask: Signal<Local, ByteMask>,
     tag: Tag<Self>,
 }
 
@@ -50,40 +50,43 @@ impl Logic for CompletionAligner {
         self.write_valid.next = self.written.q.val();
         self.outcome.next = self.last_outcome.q.val();
 
-        self.spread.next =
-            self.placed.beat.val().mask.get_bits::<64>(0) << self.placed.beat.val().position.get_bits::<5>(0);
+        self.spread.next = self.placed.beat.val().mask.get_bits::<{ 2 * FLIT_BYTES }>(0)
+            << self.placed.beat.val().position.get_bits::<OFFSET_BITS>(0);
         self.direct.next.position = self.placed.beat.val().position;
         self.direct.next.client = self.placed.beat.val().outcome.place.client;
-        self.direct.next.last_lane = self.placed.beat.val().outcome.place.end_position.get_bits::<5>(0);
+        self.direct.next.last_lane =
+            self.placed.beat.val().outcome.place.end_position.get_bits::<OFFSET_BITS>(0);
         self.direct.next.ends_read = self.placed.beat.val().ends_read
-            && self.direct.val().last_lane >= self.placed.beat.val().position.get_bits::<5>(0);
+            && self.direct.val().last_lane >= self.placed.beat.val().position.get_bits::<OFFSET_BITS>(0);
 
         self.flush.next =
             self.has_spill.q.val() && (!self.placed.valid.val() || self.placed.beat.val().first);
         self.placed.ready.next =
             !(self.has_spill.q.val() && self.placed.beat.val().first && self.placed.beat.val().starts_in_row);
         self.chosen.next = self.direct.val();
-        self.mask.next = self.spill_mask.q.val() | self.spread.val().get_bits::<32>(0);
+        self.mask.next = self.spill_mask.q.val() | self.spread.val().get_bits::<FLIT_BYTES>(0);
         if self.flush.val() {
             self.chosen.next = self.spill_to.q.val();
             self.mask.next = self.spill_mask.q.val();
         }
         self.funnel.older.next = self.previous.q.val();
         self.funnel.newer.next = self.placed.beat.val().data;
-        self.funnel.older_bytes.next = self.chosen.val().position.get_bits::<5>(0);
+        self.funnel.older_bytes.next = self.chosen.val().position.get_bits::<OFFSET_BITS>(0);
 
         self.written.d.next =
             self.flush.val() || self.placed.valid.val() && self.placed.beat.val().mask.any();
         if self.flush.val() || self.placed.valid.val() {
-            self.last_write.d.next.row = self.chosen.val().position.get_bits::<9>(5);
+            self.last_write.d.next.row = self.chosen.val().position.get_bits::<ROW_BITS>(OFFSET_BITS);
             self.last_write.d.next.client = self.chosen.val().client;
             self.last_write.d.next.mask = self.mask.val();
             self.last_write.d.next.data = self.funnel.joined.val();
+            // The rest of a read's last row is cleared, so that no packet carries another read's bytes.
             if self.chosen.val().ends_read {
                 self.last_write.d.next.mask =
-                    self.mask.val() | (!bits::<32>(0) << self.chosen.val().last_lane);
+                    self.mask.val() | (!bits::<FLIT_BYTES>(0) << self.chosen.val().last_lane);
                 self.last_write.d.next.data = self.funnel.joined.val()
-                    & (!bits::<256>(0) >> ((!self.chosen.val().last_lane).get_bits::<8>(0) << 3));
+                    & (!bits::<FLIT_BITS>(0)
+                        >> ((!self.chosen.val().last_lane).get_bits::<{ OFFSET_BITS + 3 }>(0) << 3));
             }
         }
 
@@ -91,9 +94,10 @@ impl Logic for CompletionAligner {
         self.last_outcome.d.next = self.placed.beat.val().outcome;
         if self.placed.valid.val() && self.placed.ready.val() {
             self.previous.d.next = self.placed.beat.val().data;
-            self.spill_mask.d.next = self.spread.val().get_bits::<32>(32);
+            self.spill_mask.d.next = self.spread.val().get_bits::<FLIT_BYTES>(FLIT_BYTES);
             self.spill_to.d.next = self.direct.val();
-            self.spill_to.d.next.position = self.direct.val().position + 32;
+            self.spill_to.d.next.position =
+                self.direct.val().position + FLIT_BYTES.to_bits::<POSITION_BITS>();
             self.spill_to.d.next.ends_read = self.placed.beat.val().ends_read;
         } else {
             self.last_outcome.d.next.valid = false;

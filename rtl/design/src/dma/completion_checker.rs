@@ -1,8 +1,8 @@
 //! Checks each completion against the card's own record of its read.
 
-use super::HostEvents;
 use super::pieces::*;
 use super::tag_pool::{TagChange, TagState};
+use crate::formats::*;
 use crate::pcie::tlp::*;
 use crate::prim::*;
 
@@ -57,9 +57,9 @@ pub struct CompletionChecker {
     ends: Signal<Local, Bit>,
     falls_due: Signal<Local, Bit>,
     now_begun: Signal<Local, Bits<MOST_TAGS>>,
-    first_lane: Signal<Local, Bits<5>>,
-    mask: Signal<Local, Bits<32>>,
-    position: Signal<Local, Bits<14>>,
+    first_lane: Signal<Local, ByteOffset>,
+    mask: Signal<Local, ByteMask>,
+    position: Signal<Local, Bits<POSITION_BITS>>,
     tag: Tag<Self>,
 }
 
@@ -76,7 +76,7 @@ bundle! {
         /// It has data, and a byte count that a piece can have.
         in_range: Bit,
         /// The last byte in the last beat.
-        last_lane: Bits<5>,
+        last_lane: ByteOffset,
     }
 }
 
@@ -125,7 +125,7 @@ impl Logic for CompletionChecker {
                 && self.incoming.val().byte_count.any()
                 && self.incoming.val().byte_count <= 512;
             self.claim.d.next.last_lane =
-                (self.incoming.val().dwords.get_bits::<5>(0) << 2) + (COMPLETION_HEADER_BYTES - 1);
+                (self.incoming.val().dwords.get_bits::<OFFSET_BITS>(0) << 2) + (COMPLETION_HEADER_BYTES - 1);
         }
         if self.advance.val() && self.due_valid.val() {
             self.input_beat.d.next.header.tag = self.due_tag.val().get_bits::<8>(0);
@@ -203,18 +203,18 @@ impl Logic for CompletionChecker {
         }
 
         self.first_lane.next =
-            (self.header.val().lower_address.get_bits::<5>(0) & 3) | COMPLETION_HEADER_BYTES;
-        self.mask.next = !bits::<32>(0);
+            (self.header.val().lower_address.get_bits::<OFFSET_BITS>(0) & 3) | COMPLETION_HEADER_BYTES;
+        self.mask.next = !bits::<FLIT_BYTES>(0);
         if self.input_beat.q.val().last && self.is_final.val() {
-            self.mask.next = self.mask.val() >> !self.claim.q.val().end_offset.get_bits::<5>(0);
+            self.mask.next = self.mask.val() >> !self.claim.q.val().end_offset.get_bits::<OFFSET_BITS>(0);
         } else if self.input_beat.q.val().last {
             self.mask.next = self.mask.val() >> !self.claim.q.val().last_lane;
         }
-        self.position.next = self.output_beat.q.val().position + 32;
+        self.position.next = self.output_beat.q.val().position + FLIT_BYTES.to_bits::<POSITION_BITS>();
         if self.input_beat.q.val().first {
-            self.mask.next = self.mask.val() & (!bits::<32>(0) << self.first_lane.val());
-            self.position.next =
-                self.piece.val().place.end_position - self.claim.q.val().end_offset.get_bits::<14>(0);
+            self.mask.next = self.mask.val() & (!bits::<FLIT_BYTES>(0) << self.first_lane.val());
+            self.position.next = self.piece.val().place.end_position
+                - self.claim.q.val().end_offset.get_bits::<POSITION_BITS>(0);
         }
 
         if self.advance.val() {
@@ -225,8 +225,8 @@ impl Logic for CompletionChecker {
             }
             self.output_beat.d.next.first = self.input_beat.q.val().first || !self.good.val();
             self.output_beat.d.next.starts_in_row = self.good.val()
-                && self.piece.val().place.end_position.get_bits::<5>(0)
-                    - self.claim.q.val().remainder.get_bits::<5>(0)
+                && self.piece.val().place.end_position.get_bits::<OFFSET_BITS>(0)
+                    - self.claim.q.val().remainder.get_bits::<OFFSET_BITS>(0)
                     >= self.first_lane.val();
             self.output_beat.d.next.ends_read =
                 self.input_beat.q.val().last && self.is_final.val() && self.piece.val().place.last;

@@ -5,11 +5,11 @@
 
 mod completion_aligner;
 mod completion_checker;
-pub(crate) mod funnel;
+
 pub(crate) mod header_merge;
 mod next_cut;
 pub(crate) mod pieces;
-mod ports;
+
 pub(crate) mod read_engine;
 mod read_outcomes;
 mod read_queue;
@@ -19,5 +19,3 @@ pub(crate) mod write_engine;
 mod write_queue;
 mod write_sender;
 mod write_tracker;
-
-pub use ports::{HostEvents, ReadBeat, ReadRequest, Store, WriteBeat};

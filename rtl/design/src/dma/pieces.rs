@@ -1,22 +1,30 @@
 //! What the blocks of the DMA engine tell each other.
 //!
-//! A position counts bytes in a client's buffer, which has rows of 32 bytes. Every request starts a new
+//! A position counts bytes in a client's buffer, which has rows of one beat. Every request starts a new
 //! row. A field named `last_byte` is a length less one.
 
+use crate::formats::*;
 use crate::prim::*;
 
 pub const MOST_READ_CLIENTS: usize = 11;
 /// Interrupt messages are one more source of writes.
 pub const MOST_WRITE_CLIENTS: usize = 4;
 pub const MOST_TAGS: usize = 64;
+/// The width of a row's number in the largest read buffer, and of a position there.
+pub const ROW_BITS: usize = 9;
+pub const POSITION_BITS: usize = ROW_BITS + OFFSET_BITS;
+/// The width of a position in a write buffer, over two laps.
+pub const WRITE_POSITION_BITS: usize = 6 + OFFSET_BITS;
+/// The width of a request's length less one.
+pub const SPAN_BITS: usize = LENGTH_BITS - 1;
 
 bundle! {
     /// A read for which there is room in its client's buffer.
     pub struct ReadJob {
         pub address: Bits<64>,
-        pub last_byte: Bits<10>,
+        pub last_byte: Bits<SPAN_BITS>,
         pub empty: Bit,
-        pub position: Bits<14>,
+        pub position: Bits<POSITION_BITS>,
     }
 
     /// What a client's queue needs to know of one piece of a read.
@@ -24,7 +32,7 @@ bundle! {
         pub client: Bits<4>,
         /// Counts the client's pieces, over two laps of its 64 slots.
         pub slot: Bits<7>,
-        pub end_position: Bits<14>,
+        pub end_position: Bits<POSITION_BITS>,
         /// The last piece of its read.
         pub last: Bit,
         pub empty: Bit,
@@ -48,11 +56,11 @@ bundle! {
 
     /// A beat of a completion with its place in a buffer.
     pub struct PlacedBeat {
-        pub data: Bits<256>,
+        pub data: Word,
         /// The bytes to keep; none if the completion is discarded.
-        pub mask: Bits<32>,
+        pub mask: ByteMask,
         /// Where the beat's lowest byte would lie.
-        pub position: Bits<14>,
+        pub position: Bits<POSITION_BITS>,
         /// The previous beat is of another packet.
         pub first: Bit,
         /// If `first`: some of the bytes lie in the row of `position`.
@@ -63,9 +71,9 @@ bundle! {
     }
 
     pub struct BufferWrite {
-        pub data: Bits<256>,
-        pub mask: Bits<32>,
-        pub row: Bits<9>,
+        pub data: Word,
+        pub mask: ByteMask,
+        pub row: Bits<ROW_BITS>,
         pub client: Bits<4>,
     }
 
@@ -76,15 +84,15 @@ bundle! {
         /// The beats of its packet after the first.
         pub more_beats: Bits<5>,
         /// The position of the first beat's top byte, over two laps of the buffer.
-        pub top: Bits<11>,
+        pub top: Bits<WRITE_POSITION_BITS>,
         /// The last piece of its write.
         pub last: Bit,
     }
 
     /// Two consecutive rows of a buffer.
     pub struct RowPair {
-        pub older: Bits<256>,
-        pub newer: Bits<256>,
+        pub older: Word,
+        pub newer: Word,
     }
 
     /// A piece of a write that has left the engine.
@@ -92,12 +100,5 @@ bundle! {
         pub client: Bits<3>,
         pub last: Bit,
         pub discarded: Bit,
-    }
-
-    /// The end of a piece of a write.
-    pub struct WriteResult {
-        pub valid: Bit,
-        pub last: Bit,
-        pub failed: Bit,
     }
 }

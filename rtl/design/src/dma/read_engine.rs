@@ -7,7 +7,7 @@ use super::read_outcomes::ReadOutcomes;
 use super::read_queue::ReadQueue;
 use super::read_splitter::ReadSplitter;
 use super::tag_pool::TagPool;
-use super::{HostEvents, ReadBeat, ReadRequest};
+use crate::formats::*;
 use crate::pcie::host_monitor::HostState;
 use crate::pcie::tlp::*;
 use crate::prim::*;

@@ -1,12 +1,14 @@
 //! One read client's buffer, which puts completions back in order.
 
+use toroid_spec::network::MAX_PAYLOAD_BYTES;
+
 use super::pieces::*;
-use super::{ReadBeat, ReadRequest};
+use crate::formats::*;
 use crate::prim::*;
 
 /// The longest read, and so the smallest buffer that is built.
-const LEAST_BYTES: usize = 1024;
-const MOST_BYTES: usize = 16384;
+const LEAST_BYTES: usize = MAX_PAYLOAD_BYTES;
+const MOST_BYTES: usize = 1 << POSITION_BITS;
 /// Of 64. This read and the one before it may each take another nine.
 const SLOTS_TO_START: u64 = 64 - 2 * 9;
 
@@ -45,15 +47,15 @@ pub struct ReadQueue {
     pub outcome: Signal<In, ReadOutcome>,
     pub takes_outcome: Signal<In, Bit>,
     pub idle: Signal<Out, Bit>,
-    rows: ByteRam<256, 32, 9>,
+    rows: ByteRam<FLIT_BITS, FLIT_BYTES, ROW_BITS>,
     slots: LutRam<Slot, 7>,
     held: Flop<ReadJob>,
     holding: Reg<Bit>,
     /// For the read that is held.
     has_room: Reg<Bit>,
-    tail_row: Reg<Bits<9>>,
-    head_row: Reg<Bits<9>>,
-    free_rows: Reg<Bits<10>>,
+    tail_row: Reg<Bits<ROW_BITS>>,
+    head_row: Reg<Bits<ROW_BITS>>,
+    free_rows: Reg<Bits<{ ROW_BITS + 1 }>>,
     tail_slot: Reg<Bits<7>>,
     head_slot: Reg<Bits<7>>,
     /// An earlier piece of the oldest read has failed.
@@ -62,7 +64,7 @@ pub struct ReadQueue {
     row_freed: Reg<Bit>,
     offered: Reg<Bit>,
     output_beat: Flop<ReadBeat>,
-    more_rows: Signal<Local, Bits<10>>,
+    more_rows: Signal<Local, Bits<{ ROW_BITS + 1 }>>,
     head: Signal<Local, Slot>,
     finished: Signal<Local, Bit>,
     advance: Signal<Local, Bit>,
@@ -75,7 +77,7 @@ pub struct ReadQueue {
 impl ReadQueue {
     pub fn new(buffer_bytes: usize) -> Self {
         assert!(buffer_bytes <= MOST_BYTES, "a read buffer holds at most {MOST_BYTES} bytes");
-        let rows = buffer_bytes.max(LEAST_BYTES).next_power_of_two() / 32;
+        let rows = buffer_bytes.max(LEAST_BYTES).next_power_of_two() / FLIT_BYTES;
         Self {
             rows: ByteRam::new(rows),
             slots: LutRam::new(64),
@@ -104,17 +106,17 @@ impl Logic for ReadQueue {
             self.holding.d.next = self.request.valid.val();
             self.held.d.next.address = self.request.beat.val().address;
             self.held.d.next.empty = !self.request.beat.val().len_bytes.any();
-            self.held.d.next.last_byte = self.request.beat.val().len_bytes.get_bits::<10>(0) - 1;
+            self.held.d.next.last_byte = self.request.beat.val().len_bytes.get_bits::<SPAN_BITS>(0) - 1;
             if self.held.d.val().empty {
                 self.held.d.next.last_byte = 0.into();
             }
-            self.held.d.next.position = self.tail_row.q.val().get_bits::<14>(0) << 5;
+            self.held.d.next.position = self.tail_row.q.val().get_bits::<POSITION_BITS>(0) << BEAT_SHIFT;
         }
-        self.more_rows.next = self.held.q.val().last_byte >> 5;
+        self.more_rows.next = self.held.q.val().last_byte.get_bits::<{ ROW_BITS + 1 }>(OFFSET_BITS);
         self.job.beat.next = self.held.q.val();
         self.job.valid.next = self.has_room.q.val();
         self.has_room.d.next = self.holding.d.val()
-            && self.held.d.val().last_byte >> 5 < self.free_rows.q.val()
+            && self.held.d.val().last_byte.get_bits::<{ ROW_BITS + 1 }>(OFFSET_BITS) < self.free_rows.q.val()
             && self.tail_slot.q.val() - self.head_slot.q.val() <= SLOTS_TO_START;
         self.next_slot.next = self.tail_slot.q.val();
         self.tail_slot.d.next = self.tail_slot.q.val() + self.slot_taken.val();
@@ -128,13 +130,15 @@ impl Logic for ReadQueue {
         self.slots.write.next = self.takes_outcome.val();
         self.slots.write_address.next = self.outcome.val().place.slot;
         self.slots.write_data.next.lap = self.outcome.val().place.slot.get_bit(6);
-        self.slots.write_data.next.end_row = self.outcome.val().place.end_position.get_bits::<5>(5);
+        self.slots.write_data.next.end_row = self.outcome.val().place.end_position.get_bits::<5>(OFFSET_BITS);
         self.slots.write_data.next.last = self.outcome.val().place.last;
         self.slots.write_data.next.empty = self.outcome.val().place.empty;
         self.slots.write_data.next.failed = self.outcome.val().failed;
 
         self.slots.read_address.next = self.head_slot.q.val();
         self.head.next = self.slots.read_data.val();
+        // Pieces end in any order. A read's data leaves only once all its pieces have, since any of them may fail
+        // it.
         self.finished.next = self.head_slot.q.val() != self.tail_slot.q.val()
             && self.head.val().lap == self.head_slot.q.val().get_bit(6);
         self.advance.next = !self.offered.q.val() || self.data.ready.val();
@@ -147,7 +151,7 @@ impl Logic for ReadQueue {
 
         if self.job.valid.val() && self.job.ready.val() {
             self.holding.d.next = false;
-            self.tail_row.d.next = self.tail_row.q.val() + self.more_rows.val().get_bits::<9>(0) + 1;
+            self.tail_row.d.next = self.tail_row.q.val() + self.more_rows.val().get_bits::<ROW_BITS>(0) + 1;
             self.free_rows.d.next = self.free_rows.q.val() + !self.more_rows.val() + self.row_freed.q.val();
         } else {
             self.free_rows.d.next = self.free_rows.q.val() + self.row_freed.q.val();

@@ -43,7 +43,7 @@ pub struct ReadSplitter {
     was_refused: Reg<Bit>,
     requests: Signal<Local, Bits<MOST_READ_CLIENTS>>,
     /// The bytes up to the next cut, less one.
-    span: Signal<Local, Bits<10>>,
+    span: Signal<Local, Bits<SPAN_BITS>>,
     is_last: Signal<Local, Bit>,
     cut: Signal<Local, ReadPiece>,
     end_offset: Signal<Local, Bits<9>>,
@@ -82,16 +82,17 @@ impl Logic for ReadSplitter {
         self.refused.valid.next = self.was_refused.q.val();
         self.refused.beat.next = self.last_piece.q.val().place;
 
-        self.span.next =
-            (!self.rest.q.val().address.get_bits::<9>(0) & self.host.val().read_mask).get_bits::<10>(0);
+        self.span.next = (!self.rest.q.val().address.get_bits::<9>(0) & self.host.val().read_mask)
+            .get_bits::<SPAN_BITS>(0);
         self.is_last.next = self.rest.q.val().last_byte <= self.span.val();
         self.cut.next.last_byte = self.span.val().get_bits::<9>(0);
-        self.cut.next.place.end_position = self.rest.q.val().position + self.span.val().get_bits::<14>(0);
+        self.cut.next.place.end_position =
+            self.rest.q.val().position + self.span.val().get_bits::<POSITION_BITS>(0);
         self.end_offset.next = self.rest.q.val().address.get_bits::<9>(0) | self.host.val().read_mask;
         if self.is_last.val() {
             self.cut.next.last_byte = self.rest.q.val().last_byte.get_bits::<9>(0);
             self.cut.next.place.end_position =
-                self.rest.q.val().position + self.rest.q.val().last_byte.get_bits::<14>(0);
+                self.rest.q.val().position + self.rest.q.val().last_byte.get_bits::<POSITION_BITS>(0);
             self.end_offset.next =
                 self.rest.q.val().address.get_bits::<9>(0) + self.rest.q.val().last_byte.get_bits::<9>(0);
         }
@@ -133,7 +134,8 @@ impl Logic for ReadSplitter {
             self.busy.d.next = !self.is_last.val();
             self.rest.d.next.address = self.next_cut.cut.val();
             self.rest.d.next.last_byte = self.rest.q.val().last_byte + !self.span.val();
-            self.rest.d.next.position = self.rest.q.val().position - !self.span.val().get_bits::<14>(0);
+            self.rest.d.next.position =
+                self.rest.q.val().position - !self.span.val().get_bits::<POSITION_BITS>(0);
         }
 
         self.requests.next = 0.into();
@@ -141,6 +143,7 @@ impl Logic for ReadSplitter {
             self.requests.next = self.requests.val().replace_bit(i, self.job[i].valid.val());
         }
         self.arbiter.request.next = self.requests.val();
+        // The last tags are kept for descriptors and page tables, which the payload reads may be waiting for.
         if self.offer.val().scarce && self.host.val().active {
             self.arbiter.request.next = self.requests.val() & !bits::<MOST_READ_CLIENTS>(self._greedy);
         }

@@ -156,6 +156,7 @@ impl Logic for TagPool {
             self.awaited.d.next = self.awaited.q.val() & !self.changed.val() | self.added.val();
         }
 
+        // Two bits for each tag stand in for a timer: a tag that sees two ticks without a change is due.
         self.restarted.next = self.added.val();
         if self.last_change.q.val().answered || self.last_change.q.val().closed {
             self.restarted.next = self.added.val() | self.changed.val();

@@ -1,10 +1,10 @@
 //! The writing half of the DMA engine.
 
-use super::WriteBeat;
 use super::pieces::*;
 use super::write_queue::WriteQueue;
 use super::write_sender::WriteSender;
 use super::write_tracker::WriteTracker;
+use crate::formats::*;
 use crate::pcie::completer::MsixEntry;
 use crate::pcie::host_monitor::HostState;
 use crate::pcie::tlp::*;
@@ -21,7 +21,7 @@ pub struct WriteEngine {
     /// The beat holds until the message's result.
     pub message: Sink<MsixEntry>,
     pub message_result: Signal<Out, WriteResult>,
-    pub payload: Source<Bits<256>>,
+    pub payload: Source<Word>,
     pub header: Source<RequestHeader>,
     pub sent: Sink<Bit>,
     /// No write waits for the host.
@@ -46,6 +46,7 @@ impl WriteEngine {
             queue: many(clients, WriteQueue::new),
             sender: WriteSender::new(clients + 1),
             tracker: WriteTracker::new(),
+            tag: Tag::with(named![REQUEST_HEADER_BYTES]),
             _clients: clients,
             _sources: clients + 1,
             ..Self::default()
@@ -58,7 +59,7 @@ impl Logic for WriteEngine {
     fn update(&mut self) {
         clock!(self, clock, sender, tracker);
         self.sender.host.next = self.host.val();
-        Source::<Bits<256>>::link(&mut self.payload, &mut self.sender.payload);
+        Source::<Word>::link(&mut self.payload, &mut self.sender.payload);
         Source::<RequestHeader>::link(&mut self.header, &mut self.sender.header);
         Source::<WriteRecord>::join(&mut self.sender.record, &mut self.tracker.record);
         self.tracker.host_up.next = self.host.val().up;
@@ -85,10 +86,11 @@ impl Logic for WriteEngine {
         self.message_piece.next.address = (self.message.beat.val().address >> 2) << 2;
         self.message_piece.next.last_byte = 3.into();
         self.message_piece.next.more_beats = 0.into();
-        self.message_piece.next.top = 31.into();
+        self.message_piece.next.top = LAST_BYTE.into();
         self.message_piece.next.last = true;
         self.message_rows.next.older = 0.into();
-        self.message_rows.next.newer = self.message.beat.val().data.get_bits::<256>(0) << 128;
+        self.message_rows.next.newer =
+            self.message.beat.val().data.get_bits::<FLIT_BITS>(0) << (8 * REQUEST_HEADER_BYTES);
         for i in self._clients..self._sources {
             self.sender.piece[i].valid.next = self.message.valid.val();
             self.sender.piece[i].beat.next = self.message_piece.val();

@@ -1,8 +1,8 @@
 //! One write client's buffer, which cuts its writes into pieces.
 
-use super::WriteBeat;
 use super::next_cut::NextCut;
 use super::pieces::*;
+use crate::formats::*;
 use crate::pcie::tlp::REQUEST_HEADER_BYTES;
 use crate::prim::*;
 
@@ -14,8 +14,8 @@ bundle! {
     /// A write, or what is left of it.
     struct Extent {
         address: Bits<64>,
-        last_byte: Bits<10>,
-        position: Bits<11>,
+        last_byte: Bits<SPAN_BITS>,
+        position: Bits<WRITE_POSITION_BITS>,
     }
 }
 
@@ -37,8 +37,8 @@ pub struct WriteQueue {
     pub result: Signal<In, WriteResult>,
     pub idle: Signal<Out, Bit>,
     /// The same rows twice, for two read ports.
-    older: LutRam<Bits<256>, 6>,
-    newer: LutRam<Bits<256>, 6>,
+    older: LutRam<Word, 6>,
+    newer: LutRam<Word, 6>,
     tail_row: Reg<Bits<6>>,
     oldest_row: Reg<Bits<6>>,
     in_write: Reg<Bit>,
@@ -56,8 +56,8 @@ pub struct WriteQueue {
     starts: Signal<Local, Bit>,
     arriving: Signal<Local, Extent>,
     /// The bytes up to the next cut, less one.
-    span: Signal<Local, Bits<10>>,
-    lead_bytes: Signal<Local, Bits<10>>,
+    span: Signal<Local, Bits<SPAN_BITS>>,
+    lead_bytes: Signal<Local, Bits<SPAN_BITS>>,
     cuts: Signal<Local, Bit>,
     tag: Tag<Self>,
 }
@@ -116,25 +116,27 @@ impl Logic for WriteQueue {
         }
 
         self.span.next =
-            (!self.current.q.val().address.get_bits::<9>(0) & self.write_mask.val()).get_bits::<10>(0);
-        self.lead_bytes.next = (self.current.q.val().address.get_bits::<10>(0) & 3) | REQUEST_HEADER_BYTES;
+            (!self.current.q.val().address.get_bits::<9>(0) & self.write_mask.val()).get_bits::<SPAN_BITS>(0);
+        self.lead_bytes.next =
+            (self.current.q.val().address.get_bits::<SPAN_BITS>(0) & 3) | REQUEST_HEADER_BYTES;
         self.piece.valid.next = self.has_current.q.val()
             && (self.has_following.q.val() || !self.in_write.q.val() || self.has_piece.q.val());
         self.piece.beat.next.address = self.current.q.val().address;
-        self.piece.beat.next.top =
-            self.current.q.val().position + (self.lead_bytes.val().get_bits::<11>(0) ^ 31);
+        self.piece.beat.next.top = self.current.q.val().position
+            + (self.lead_bytes.val().get_bits::<WRITE_POSITION_BITS>(0) ^ LAST_BYTE);
         self.piece.beat.next.last = self.current.q.val().last_byte <= self.span.val();
         self.piece.beat.next.last_byte = self.span.val().get_bits::<9>(0);
-        self.piece.beat.next.more_beats = (self.span.val() + self.lead_bytes.val()).get_bits::<5>(5);
+        self.piece.beat.next.more_beats =
+            (self.span.val() + self.lead_bytes.val()).get_bits::<5>(OFFSET_BITS);
         if self.piece.beat.val().last {
             self.piece.beat.next.last_byte = self.current.q.val().last_byte.get_bits::<9>(0);
             self.piece.beat.next.more_beats =
-                (self.current.q.val().last_byte + self.lead_bytes.val()).get_bits::<5>(5);
+                (self.current.q.val().last_byte + self.lead_bytes.val()).get_bits::<5>(OFFSET_BITS);
         }
 
         self.arriving.next.address = self.write.beat.val().address;
-        self.arriving.next.last_byte = self.write.beat.val().len_bytes.get_bits::<10>(0) - 1;
-        self.arriving.next.position = self.tail_row.q.val().get_bits::<11>(0) << 5;
+        self.arriving.next.last_byte = self.write.beat.val().len_bytes.get_bits::<SPAN_BITS>(0) - 1;
+        self.arriving.next.position = self.tail_row.q.val().get_bits::<WRITE_POSITION_BITS>(0) << BEAT_SHIFT;
         if !self.has_following.q.val() {
             self.following.d.next = self.arriving.val();
             self.has_following.d.next = self.starts.val();
@@ -144,8 +146,9 @@ impl Logic for WriteQueue {
         self.cuts.next = self.piece.valid.val() && self.piece.ready.val();
         self.has_piece.d.next = self.has_current.q.val()
             && !self.cuts.val()
-            && (self.tail_row.q.val().get_bits::<11>(0) << 5) - self.current.q.val().position
-                > self.span.val().get_bits::<11>(0);
+            && (self.tail_row.q.val().get_bits::<WRITE_POSITION_BITS>(0) << BEAT_SHIFT)
+                - self.current.q.val().position
+                > self.span.val().get_bits::<WRITE_POSITION_BITS>(0);
         if !self.has_current.q.val() || self.cuts.val() {
             if !self.has_current.q.val() || self.piece.beat.val().last {
                 self.current.d.next = self.following.d.val();
@@ -155,7 +158,7 @@ impl Logic for WriteQueue {
                 self.current.d.next.address = self.next_cut.cut.val();
                 self.current.d.next.last_byte = self.current.q.val().last_byte + !self.span.val();
                 self.current.d.next.position =
-                    self.current.q.val().position - !self.span.val().get_bits::<11>(0);
+                    self.current.q.val().position - !self.span.val().get_bits::<WRITE_POSITION_BITS>(0);
             }
         }
 

@@ -1,7 +1,7 @@
 //! Chooses among the pieces of writes and shifts their bytes into packets.
 
-use super::funnel::Funnel;
 use super::pieces::*;
+use crate::formats::*;
 use crate::pcie::host_monitor::HostState;
 use crate::pcie::tlp::*;
 use crate::prim::*;
@@ -18,7 +18,7 @@ bundle! {
         first: Bit,
         more_beats: Bits<5>,
         /// The position of the beat's top byte.
-        top: Bits<11>,
+        top: Bits<WRITE_POSITION_BITS>,
     }
 }
 
@@ -33,7 +33,7 @@ pub struct WriteSender {
     pub rows: Vec<Signal<In, RowPair>>,
     pub rows_read: Signal<Out, Bits<SOURCES>>,
     /// These three are withdrawn when they cannot all take the last beat of a packet together.
-    pub payload: Source<Bits<256>>,
+    pub payload: Source<Word>,
     pub header: Source<RequestHeader>,
     pub record: Source<WriteRecord>,
     arbiter: Arbiter<SOURCES, 3>,
@@ -74,7 +74,7 @@ impl Logic for WriteSender {
 
         self.funnel.older.next = self.window.q.val().older;
         self.funnel.newer.next = self.window.q.val().newer;
-        self.funnel.older_bytes.next = !self.shifting.q.val().top.get_bits::<5>(0);
+        self.funnel.older_bytes.next = !self.shifting.q.val().top.get_bits::<OFFSET_BITS>(0);
         self.payload.beat.next = self.funnel.joined.val();
         self.header.beat.next = 0.into();
         self.header.beat.next.address = self.shifting.q.val().address;
@@ -84,6 +84,8 @@ impl Logic for WriteSender {
         self.record.beat.next.last = self.shifting.q.val().last_piece;
         self.record.beat.next.discarded = !self.sends.val();
 
+        // A packet that has begun is finished even if the card is disabled meanwhile. Only the host's loss breaks
+        // it.
         self.sends.next = self.host.val().up && self.unbroken.q.val();
         if self.shifting.q.val().first {
             self.sends.next = self.host.val().active;
@@ -109,7 +111,7 @@ impl Logic for WriteSender {
             self.is_shifting.d.next = self.is_reading.q.val();
         }
 
-        self.newer_row.next = self.reading.q.val().top.get_bits::<6>(5);
+        self.newer_row.next = self.reading.q.val().top.get_bits::<6>(OFFSET_BITS);
         self.rows_read.next = 0.into();
         if self.advance.val() && self.is_reading.q.val() {
             self.rows_read.next = bits::<SOURCES>(1) << self.reading.q.val().client;
@@ -122,7 +124,7 @@ impl Logic for WriteSender {
             }
             self.reading.d.next.first = false;
             self.reading.d.next.more_beats = self.reading.q.val().more_beats - 1;
-            self.reading.d.next.top = self.reading.q.val().top + 32;
+            self.reading.d.next.top = self.reading.q.val().top + FLIT_BYTES.to_bits::<WRITE_POSITION_BITS>();
         }
 
         self.takes_piece.next =

@@ -1,6 +1,7 @@
 //! Ends each piece of a write when the hard block has sent it.
 
 use super::pieces::*;
+use crate::formats::*;
 use crate::pcie::crossing::UNCONFIRMED_WRITES;
 use crate::prim::*;
 

@@ -6,7 +6,6 @@
 use toroid_spec::network::{MAX_PAYLOAD_FLITS, engine};
 
 use super::*;
-use crate::rdma::Ticks;
 
 /// Room is announced at the latest when this much has come free.
 const REPORT_BEATS: u64 = 64;
@@ -15,7 +14,7 @@ const PATIENCE: u64 = 8;
 
 bundle! {
     struct Burst {
-        beats: Bits<6>,
+        beats: FlitCount,
         last: Bit,
     }
 
@@ -44,7 +43,7 @@ bundle! {
     }
 }
 
-/// Latency: 1 cycle from a beat to its head, and 2 from a flit to its beat. A head on offer may change.
+/// Latency: 1 cycle from a beat to its header, and 2 from a flit to its beat. A header on offer may change.
 #[derive(LogicBlock, Default)]
 pub struct Channel {
     pub clock: Signal<In, Domain>,
@@ -62,13 +61,13 @@ pub struct Channel {
     incoming: BlockFifo<Beat>,
     counts: Reg<Counts>,
     /// The beats that are not yet part of a burst.
-    loose_beats: Reg<Bits<6>>,
-    flits_left: Reg<Bits<6>>,
+    loose_beats: Reg<FlitCount>,
+    flits_left: Reg<FlitCount>,
     /// The arriving payload is for this channel.
     taking: Reg<Bit>,
     ends_frame: Flop<Bit>,
     accepts: Signal<Local, Bit>,
-    head: Signal<Local, ChannelHead>,
+    header: Signal<Local, ChannelHead>,
     arriving: Signal<Local, ChannelHead>,
     breaks: Signal<Local, Bit>,
     tag: Tag<Self>,
@@ -107,32 +106,36 @@ impl Logic for Channel {
         self.bursts.push.beat.next.beats = self.loose_beats.q.val() + self.accepts.val();
         self.bursts.push.beat.next.last = self.accepts.val() && self.ports.send_tlast.val();
         self.bursts.push.valid.next = (self.accepts.val()
-            && (self.ports.send_tlast.val() || self.loose_beats.q.val().get_bits::<5>(0).all()))
+            && (self.ports.send_tlast.val()
+                || self.loose_beats.q.val().get_bits::<{ FLIT_COUNT_BITS - 1 }>(0).all()))
             || (!self.bursts.pop.valid.val() && (self.accepts.val() || self.loose_beats.q.val().any()));
         self.loose_beats.d.next = self.loose_beats.q.val() + self.accepts.val();
         if self.bursts.push.valid.val() {
             self.loose_beats.d.next = 0.into();
         }
 
-        self.head.next = 0.into();
-        self.head.next.route.destination = self.connection.val().node;
-        self.head.next.route.source = self.node.val();
-        self.head.next.route.endpoint = engine::KERNEL.into();
-        self.head.next.route.tie = self.number.val().get_bit(0);
+        // Every header also carries the credit for the other direction. Without a burst, one goes alone when there
+        // is news.
+        self.header.next = 0.into();
+        self.header.next.route.destination = self.connection.val().node;
+        self.header.next.route.source = self.node.val();
+        self.header.next.route.endpoint = engine::KERNEL.into();
+        self.header.next.route.tie = self.number.val().get_bit(0);
         if self.bursts.pop.valid.val() {
-            self.head.next.route.payload_flits = self.bursts.pop.beat.val().beats;
-            self.head.next.last = self.bursts.pop.beat.val().last;
+            self.header.next.route.payload_flits = self.bursts.pop.beat.val().beats;
+            self.header.next.last = self.bursts.pop.beat.val().last;
         }
-        self.head.next.channel = self.connection.val().channel;
-        self.head.next.key = self.connection.val().key;
-        self.head.next.sequence = self.counts.q.val().sent;
-        self.head.next.limit = self.counts.q.val().delivered + BUFFER_BEATS;
-        self.head.next.greets = !self.counts.q.val().heard;
-        self.head.next.failed = self.counts.q.val().failed;
+        self.header.next.channel = self.connection.val().channel;
+        self.header.next.key = self.connection.val().key;
+        self.header.next.sequence = self.counts.q.val().sent;
+        self.header.next.limit = self.counts.q.val().delivered + BUFFER_BEATS;
+        self.header.next.greets = !self.counts.q.val().heard;
+        self.header.next.failed = self.counts.q.val().failed;
         self.packets.valid.next =
             self.bursts.pop.valid.val() || (self.connection.val().open && !self.counts.q.val().told);
         self.packets.beat.next.aborted = false;
-        self.packets.beat.next.data = Bits::<{ ChannelHead::BITS }>::from(self.head.val()).get_bits::<256>(0);
+        self.packets.beat.next.data =
+            Bits::<{ ChannelHead::BITS }>::from(self.header.val()).get_bits::<FLIT_BITS>(0);
         self.packets.beat.next.last = !self.bursts.pop.valid.val();
         if self.flits_left.q.val().any() {
             self.packets.beat.next.data = self.outgoing.pop.beat.val();
@@ -148,12 +151,14 @@ impl Logic for Channel {
                 self.flits_left.d.next = self.flits_left.q.val() - 1;
                 self.counts.d.next.sent = self.counts.q.val().sent + 1;
             } else {
-                self.flits_left.d.next = self.head.val().route.payload_flits;
+                self.flits_left.d.next = self.header.val().route.payload_flits;
                 self.counts.d.next.reported = self.counts.q.val().delivered;
                 self.counts.d.next.told = true;
             }
         }
 
+        // The channel fails at a gap in the beats' count, at a cut packet, or when the other end has been silent
+        // for too long.
         self.breaks.next = self.counts.q.val().silence > PATIENCE;
         if self.ticks.val().life {
             self.counts.d.next.told = false;
@@ -165,7 +170,7 @@ impl Logic for Channel {
         self.incoming.push.valid.next = false;
         self.incoming.push.beat.next.data = self.arrival.val().flit.data;
         self.incoming.push.beat.next.last = self.arrival.val().flit.last && self.ends_frame.q.val();
-        if self.arrival.val().valid && self.arrival.val().is_head {
+        if self.arrival.val().valid && self.arrival.val().is_header {
             self.ends_frame.d.next = self.arriving.val().last;
             self.taking.d.next = false;
             if self.arriving.val().route.endpoint == engine::KERNEL

@@ -1,7 +1,7 @@
 //! What joins the card and a kernel. All is on the core's clock, and no output of the card depends on an input
 //! in the same cycle.
 
-use crate::network::Word;
+use crate::formats::*;
 use crate::prim::*;
 
 /// Declares an interface twice: as the card sees it, and as a kernel does.

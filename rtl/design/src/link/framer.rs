@@ -131,10 +131,10 @@ impl Logic for Framer {
             } else {
                 self.fields.next = self.greeting.val().into();
             }
-            self.controls.next =
-                self.controls.val() | (self.fields.val().get_bits::<FLIT_BITS>(0) << (64 * i).to_bits::<8>());
+            self.controls.next = self.controls.val()
+                | (self.fields.val().get_bits::<FLIT_BITS>(0) << (64 * i).to_bits::<{ OFFSET_BITS + 3 }>());
             self.fields_mask.next = self.fields_mask.val()
-                | ((!bits::<32>(0)).get_bits::<FLIT_BITS>(0) << (64 * i).to_bits::<8>());
+                | ((!bits::<32>(0)).get_bits::<FLIT_BITS>(0) << (64 * i).to_bits::<{ OFFSET_BITS + 3 }>());
         }
         self.pieces.beat.next.is_control = !self.sends_flit.val();
         self.pieces.beat.next.data = self.flits.beat.val().flit.data;

@@ -37,14 +37,15 @@ pub use serdes::{Lane, Serdes};
 pub use top::Link;
 use toroid_spec::config::Config;
 use toroid_spec::link::{FRAME_FLITS_PER_LANE, MAX_LANES, block_kind, link_phase, refusal, sync_header};
-use toroid_spec::network::{CHANNELS, FLIT_BITS, MAX_PAYLOAD_FLITS};
+use toroid_spec::network::{CHANNELS, MAX_PAYLOAD_FLITS};
 
-use crate::network::{Flit, LinkFlit, Node, Route, Word};
+use crate::formats::*;
 use crate::prim::*;
 
 toroid_spec::link_layouts!(crate::layout_bundles);
 
-const BLOCKS_PER_FLIT: usize = FLIT_BITS / 64;
+/// A block of 64b/66b has one word of data.
+const BLOCKS_PER_FLIT: usize = FLIT_WORDS;
 /// A flit's place in a session.
 type Number = Bits<9>;
 /// Flits of one channel, modulo twice the largest buffer.

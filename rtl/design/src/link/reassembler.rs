@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// Finds each packet's end from its head. When the link is no longer open, it pads the packets that were cut
+/// Finds each packet's end from its header. When the link is no longer open, it pads the packets that were cut
 /// with aborted flits; the sender held credits for those. It never stalls. Latency: 1 cycle.
 #[derive(LogicBlock, Default)]
 pub(super) struct Reassembler {
@@ -18,7 +18,7 @@ pub(super) struct Reassembler {
     /// No packet is cut, and the switch has freed every flit.
     pub drained: Signal<Out, Bit>,
     /// For each channel, the flits that its packet still lacks.
-    missing: Vec<Reg<Bits<6>>>,
+    missing: Vec<Reg<FlitCount>>,
     mid_packet: Reg<Channels>,
     delivering: Reg<Bit>,
     delivered: Flop<QueuedFlit>,

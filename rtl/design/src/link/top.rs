@@ -137,7 +137,8 @@ impl Logic for Link {
             self.receivers[i].read_slot.next = self.deframer.read_slot[i].val();
             Source::<Report>::join(&mut self.receivers[i].reports, &mut self.deframer.reports[i]);
             self.handshake.heard[i].next = self.deframer.heard[i].val();
-            self.flit.next = self.flit.val() | (self.receivers[i].blocks.val() << (64 * i).to_bits::<8>());
+            self.flit.next = self.flit.val()
+                | (self.receivers[i].blocks.val() << (64 * i).to_bits::<{ OFFSET_BITS + 3 }>());
             self.heard.next = self.heard.val().replace_bit(i, (self.deframer.heard[i].val()).valid);
             self.live.next.locked = self.live.val().locked.replace_bit(
                 i,

@@ -7,8 +7,7 @@ pub use super::msix_table::MsixEntry;
 use super::msix_table::MsixTable;
 use super::store_aligner::StoreAligner;
 use super::tlp::*;
-use crate::dma::Store;
-use crate::dma::pieces::WriteResult;
+use crate::formats::*;
 use crate::prim::*;
 
 /// Serves the host's requests in the core domain. Those for the MSI-X structures end here.
@@ -23,7 +22,7 @@ pub struct Completer {
     pub store: Source<Store>,
     pub load: Source<Bits<20>>,
     pub load_data: Sink<Bits<64>>,
-    pub interrupt: Sink<Bits<5>>,
+    pub interrupt: Sink<QueueId>,
     pub moderation_cycles: Signal<In, Bits<16>>,
     /// The beat holds until the message's result.
     pub message: Source<MsixEntry>,
@@ -75,7 +74,7 @@ impl Logic for Completer {
         self.vectors.pending.next = self.sender.pending.val();
 
         self.sender.host.next = self.host.val();
-        Sink::<Bits<5>>::link(&mut self.interrupt, &mut self.sender.interrupt);
+        Sink::<QueueId>::link(&mut self.interrupt, &mut self.sender.interrupt);
         self.sender.moderation_cycles.next = self.moderation_cycles.val();
         self.sender.masked.next = self.vectors.masked.val();
         self.sender.loading.next = self.loads.msix_load.valid.val();

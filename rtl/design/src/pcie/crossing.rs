@@ -2,6 +2,7 @@
 
 use super::amd::{AmdAdapter, PcieBus};
 use super::tlp::*;
+use crate::formats::*;
 use crate::prim::*;
 
 /// The writes that may be unconfirmed at once.
@@ -18,7 +19,7 @@ pub struct PcieCrossing {
     pub answer: Sink<AnswerDword>,
     /// A write's header is pushed with the last beat of its payload.
     pub header: Sink<RequestHeader>,
-    pub payload: Sink<Bits<256>>,
+    pub payload: Sink<Word>,
     /// One beat for each write that the hard block has sent, in order.
     pub write_sent: Source<Bit>,
     pub completion: Source<CompletionBeat>,
@@ -30,7 +31,7 @@ pub struct PcieCrossing {
     host_requests: AsyncFifo<HostBeat>,
     answers: AsyncFifo<AnswerDword>,
     headers: AsyncFifo<RequestHeader>,
-    payloads: AsyncFifo<Bits<256>>,
+    payloads: AsyncFifo<Word>,
     confirmations: AsyncFifo<Bit>,
     completions: AsyncFifo<CompletionBeat>,
     core_seen: Synchroniser<CoreStatus>,
@@ -80,8 +81,8 @@ impl Logic for PcieCrossing {
 
         self.payloads.push_clock.next = self.clock.val();
         self.payloads.pop_clock.next = self.pcie.val();
-        Sink::<Bits<256>>::link(&mut self.payload, &mut self.payloads.push);
-        Source::<Bits<256>>::join(&mut self.payloads.pop, &mut self.adapter.payload);
+        Sink::<Word>::link(&mut self.payload, &mut self.payloads.push);
+        Source::<Word>::join(&mut self.payloads.pop, &mut self.adapter.payload);
 
         self.confirmations.push_clock.next = self.pcie.val();
         self.confirmations.pop_clock.next = self.clock.val();

@@ -1,7 +1,7 @@
 //! Turns raised vectors into MSI-X messages.
 
 use super::host_monitor::HostState;
-use crate::dma::pieces::WriteResult;
+use crate::formats::*;
 use crate::prim::*;
 
 states! { enum Step { Scanning, Offering, Sending } }
@@ -13,7 +13,7 @@ pub struct MsixSender {
     pub clock: Signal<In, Domain>,
     pub host: Signal<In, HostState>,
     /// Never stalls.
-    pub interrupt: Sink<Bits<5>>,
+    pub interrupt: Sink<QueueId>,
     pub moderation_cycles: Signal<In, Bits<16>>,
     pub masked: Signal<In, Bits<32>>,
     pub pending: Signal<Out, Bits<32>>,

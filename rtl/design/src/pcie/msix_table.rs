@@ -1,7 +1,7 @@
 //! The MSI-X table and pending bits, as the host reads and writes them.
 
 use super::dword_ram::DwordRam;
-use crate::dma::Store;
+use crate::formats::*;
 use crate::prim::*;
 
 /// Where the MSI-X structures lie in BAR0. The hard block's capability must say the same.
@@ -41,7 +41,7 @@ pub struct MsixTable {
     in_table: Signal<Local, Bit>,
     row: Signal<Local, Bits<4>>,
     wanted: Signal<Local, Bits<5>>,
-    dwords: Signal<Local, Bits<8>>,
+    dwords: Signal<Local, DwordMask>,
     new_masks: Signal<Local, Bits<32>>,
     tag: Tag<Self>,
 }
@@ -67,13 +67,13 @@ impl Logic for MsixTable {
 
         self.in_table.next =
             self.store_valid.val() && self.store.val().address >> 9 == MSIX_TABLE_OFFSET >> 9;
-        self.row.next = self.store.val().address.get_bits::<4>(5);
+        self.row.next = self.store.val().address.get_bits::<4>(OFFSET_BITS);
         self.entries.write_address.next = self.row.val();
         self.entries.write_data.next = self.store.val().data;
         self.dwords.next = 0.into();
         self.new_masks.next = self.masks.q.val();
         if self.in_table.val() {
-            for i in 0..8 {
+            for i in 0..FLIT_DWORDS {
                 self.dwords.next = self.dwords.val().replace_bit(i, self.store.val().mask.get_bit(4 * i));
             }
             for i in 0..2 {

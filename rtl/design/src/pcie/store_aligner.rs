@@ -1,15 +1,14 @@
-//! Turns the host's writes into pieces of 32-byte lines.
+//! Turns the host's writes into pieces of lines, each as wide as a beat.
 
 use super::msix_table::MSIX_TABLE_OFFSET;
 use super::tlp::*;
-use crate::dma::Store;
-use crate::dma::funnel::Funnel;
+use crate::formats::*;
 use crate::prim::*;
 
 bundle! {
     /// The bytes of the previous beat that belong to the next line.
     struct Spill {
-        data: Bits<256>,
+        data: Word,
         dword_address: Bits<18>,
     }
 }
@@ -28,7 +27,7 @@ pub struct StoreAligner {
     pub bad_request: Signal<Out, Bit>,
     funnel: Funnel,
     spill: Flop<Spill>,
-    spill_mask: Reg<Bits<32>>,
+    spill_mask: Reg<ByteMask>,
     /// The packet has ended, and left a spill.
     flushing: Reg<Bit>,
     spill_is_damaged: Flop<Bit>,
@@ -40,8 +39,8 @@ pub struct StoreAligner {
     taken: Signal<Local, Bit>,
     dword_address: Signal<Local, Bits<18>>,
     /// The beat's bytes in its line and the next.
-    placed: Signal<Local, Bits<64>>,
-    mask: Signal<Local, Bits<32>>,
+    placed: Signal<Local, Bits<{ 2 * FLIT_BYTES }>>,
+    mask: Signal<Local, ByteMask>,
     is_damaged: Signal<Local, Bit>,
     in_msix: Signal<Local, Bit>,
     tag: Tag<Self>,
@@ -88,9 +87,11 @@ impl Logic for StoreAligner {
             && (self.request.beat.val().corrupt
                 || self.request.beat.val().is_read && self.request.beat.val().read.echo.unsupported);
 
+        // A beat starts at any dword. What passes its line's end waits in `spill` for the next beat, or for the
+        // packet's end.
         self.dword_address.next = self.request.beat.val().dword_address;
-        self.placed.next = self.request.beat.val().mask.get_bits::<64>(0)
-            << ((self.request.beat.val().dword_address.get_bits::<5>(0) & 7) << 2);
+        self.placed.next = self.request.beat.val().mask.get_bits::<{ 2 * FLIT_BYTES }>(0)
+            << (self.request.beat.val().dword_address.get_bits::<OFFSET_BITS>(0) << 2);
         self.mask.next = 0.into();
         self.is_damaged.next = self.request.beat.val().corrupt;
         if self.flushing.q.val() {
@@ -98,11 +99,11 @@ impl Logic for StoreAligner {
             self.dword_address.next = self.spill.q.val().dword_address;
             self.mask.next = self.spill_mask.q.val();
         } else if self.request.valid.val() {
-            self.mask.next = self.spill_mask.q.val() | self.placed.val().get_bits::<32>(0);
+            self.mask.next = self.spill_mask.q.val() | self.placed.val().get_bits::<FLIT_BYTES>(0);
         }
         self.funnel.older.next = self.spill.q.val().data;
         self.funnel.newer.next = self.request.beat.val().data;
-        self.funnel.older_bytes.next = (self.dword_address.val().get_bits::<5>(0) & 7) << 2;
+        self.funnel.older_bytes.next = self.dword_address.val().get_bits::<OFFSET_BITS>(0) << 2;
         self.in_msix.next =
             self.dword_address.val() >> 11 == MSIX_TABLE_OFFSET >> 13 && !self.is_damaged.val();
 
@@ -111,7 +112,8 @@ impl Logic for StoreAligner {
             self.offered.d.next = self.mask.val().any() && !self.in_msix.val();
             self.for_msix.d.next = self.mask.val().any() && self.in_msix.val();
             if self.flushing.q.val() || self.request.valid.val() {
-                self.line.d.next.address = self.dword_address.val().get_bits::<20>(3) << 5;
+                self.line.d.next.address =
+                    self.dword_address.val().get_bits::<20>(OFFSET_BITS - 2) << BEAT_SHIFT;
                 self.line.d.next.data = self.funnel.joined.val();
                 self.line.d.next.mask = self.mask.val();
                 self.line.d.next.damaged = 0.into();
@@ -125,13 +127,14 @@ impl Logic for StoreAligner {
             self.spill_mask.d.next = 0.into();
             self.flushing.d.next = false;
         } else if self.taken.val() {
-            self.spill_mask.d.next = self.placed.val().get_bits::<32>(32);
+            self.spill_mask.d.next = self.placed.val().get_bits::<FLIT_BYTES>(FLIT_BYTES);
             self.flushing.d.next = self.request.beat.val().last && self.spill_mask.d.val().any();
         }
         if self.taken.val() {
             self.spill_is_damaged.d.next = self.request.beat.val().corrupt;
             self.spill.d.next.data = self.request.beat.val().data;
-            self.spill.d.next.dword_address = self.request.beat.val().dword_address + 8;
+            self.spill.d.next.dword_address =
+                self.request.beat.val().dword_address + FLIT_DWORDS.to_bits::<18>();
         }
     }
 }

@@ -4,6 +4,7 @@
 //! request's payload starts at its byte 16 and a completion's at its byte 12, with the whole dword
 //! that holds the first byte.
 
+use crate::formats::*;
 use crate::prim::*;
 
 pub const REQUEST_HEADER_BYTES: u64 = 16;
@@ -42,7 +43,7 @@ bundle! {
     }
 
     pub struct CompletionBeat {
-        pub data: Bits<256>,
+        pub data: Word,
         /// The same on all beats.
         pub header: CompletionHeader,
         pub first: Bit,
@@ -74,9 +75,9 @@ bundle! {
 
     /// One beat of a request by the host.
     pub struct HostBeat {
-        pub data: Bits<256>,
+        pub data: Word,
         /// The bytes that are written.
-        pub mask: Bits<32>,
+        pub mask: ByteMask,
         /// Where in BAR0 the beat's lowest dword would lie.
         pub dword_address: Bits<18>,
         pub last: Bit,

@@ -6,6 +6,7 @@
 macro_rules! layout_bundles {
     (type 1) => { Bit };
     (type $bits:literal) => { Bits<$bits> };
+    (type ($bits:expr)) => { Bits<{ $bits }> };
     (type $nested:ident) => { $nested };
     ($($(#[doc = $doc:literal])* struct $name:ident {
         $($(#[doc = $field_doc:literal])* $field:ident: $kind:tt,)*

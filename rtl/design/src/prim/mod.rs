@@ -3,19 +3,25 @@
 mod arbiter;
 mod async_fifo;
 mod crc;
+mod drain;
 mod fifo;
+mod funnel;
 mod layout;
 mod ram;
 mod stream;
 mod synchroniser;
+mod timebase;
 
 pub use arbiter::Arbiter;
 pub use async_fifo::AsyncFifo;
 pub use crc::Crc32;
+pub use drain::Drain;
 pub use fifo::{BlockFifo, Fifo};
+pub use funnel::Funnel;
 pub use ram::{ByteRam, LutRam, Ram};
-pub use stream::{Sink, SkidBuffer, Source};
+pub use stream::{AnySink, RevocableSink, RevocableSource, Sink, SkidBuffer, Source};
 pub use synchroniser::{ResetBridge, Synchroniser};
+pub use timebase::{Ticks, Timebase};
 pub use toroid_emit::prelude::*;
 
 /// `count` parts, each made by `make`.

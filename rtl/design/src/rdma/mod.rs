@@ -1,48 +1,17 @@
 //! The RDMA engines: whole operations between the memories of two nodes, on virtual addresses.
 //!
-//! `docs/architecture.md` follows an operation through the blocks.
+//! `queues` keeps the rings and the operations under way, `tx` makes requests, and `rx` carries out what arrives. The
+//! files beside them serve more than one. `docs/architecture.md` follows an operation through the blocks.
 
-mod atomic_limit;
-mod atomic_unit;
-mod committer;
-mod composer;
-mod control;
-mod drain;
-mod hold;
-mod ingress;
-mod junction;
-mod late_failures;
-mod mover;
-mod numbering;
-mod operation_table;
+mod counters;
+mod flow_index;
+mod op_decoder;
 mod packetiser;
-mod receive_buffers;
-mod receiver;
-mod reception;
-mod recovery;
-mod responder;
-mod response_gate;
-mod retirer;
-mod rewinder;
-mod ring_fetcher;
-mod ring_writer;
-mod send_cursor;
-mod sender;
-mod sequencer;
-mod silence_timer;
-mod slicer;
-mod stream_gate;
-mod stream_history;
-mod stream_index;
-mod submissions;
-mod tally;
-mod timebase;
+mod queues;
+mod rx;
 mod top;
-mod transmit;
+mod tx;
 mod types;
 
-pub use control::{Doorbells, RdmaControl, RdmaReport};
-pub use drain::Drain;
-pub use stream_index::StreamIndex;
-pub use top::{READERS, Rdma, WRITERS, read_buffer_bytes};
-pub use types::{Key, PageEntry, QueueFlags, QueueSet, RingSetting, Ticks};
+pub use flow_index::FlowIndex;
+pub use top::Rdma;

@@ -1,16 +1,16 @@
-//! Joins heads with their payloads, and feeds whole packets to the switch.
+//! Joins headers with their payloads, and feeds whole packets to the switch.
 //!
 //! A packet starts only when all its data is on the card, so a slow read never holds a switch port. If the
 //! read has failed, a FAILURE goes in its place. Latency: 1 cycle.
 
 use toroid_spec::rdma::op;
 
+use super::op_decoder::OpDecoder;
 use super::types::*;
-use crate::dma::ReadBeat;
-use crate::network::{Flit, Word};
+use crate::formats::*;
 use crate::prim::*;
 
-states! { enum Phase { Head, Payload, Discard } }
+states! { enum Phase { Header, Payload, Discard } }
 
 bundle! {
     /// A packet that has left, or has been passed over.
@@ -20,7 +20,7 @@ bundle! {
         /// It was its operation's last.
         pub last: Bit,
         pub sent: Bit,
-        pub payload_bytes: Bits<11>,
+        pub payload_bytes: PacketLength,
     }
 }
 
@@ -33,13 +33,14 @@ pub struct Packetiser {
     /// The payload flit of each other packet that has one.
     pub inline: Sink<Word>,
     pub inject: Source<Flit>,
-    /// One cycle after the packet's head.
+    /// One cycle after the packet's header.
     pub departure: Signal<Out, Departure>,
     waiting: Fifo<Outgoing>,
+    decoder: OpDecoder,
     phase: Reg<Phase>,
     from_memory: Flop<Bit>,
     departed: Reg<Departure>,
-    head: Signal<Local, Head>,
+    header: Signal<Local, Head>,
     tag: Tag<Self>,
     _read_failure: u64,
 }
@@ -60,25 +61,26 @@ impl Logic for Packetiser {
         Sink::<Outgoing>::link(&mut self.packet, &mut self.waiting.push);
         self.departure.next = self.departed.q.val();
 
-        self.head.next = self.waiting.pop.beat.val().head;
-        if self.waiting.pop.beat.val().from_memory && self.head.val().route.payload_flits == 0 {
-            self.head.next.data = self.memory.beat.val().data.get_bits::<64>(0);
+        self.header.next = self.waiting.pop.beat.val().header;
+        // A payload of a few bytes travels in the header.
+        if self.waiting.pop.beat.val().from_memory && self.header.val().route.payload_flits == 0 {
+            self.header.next.data = self.memory.beat.val().data.get_bits::<64>(0);
         }
         if self.waiting.pop.beat.val().from_memory && self.memory.beat.val().failed {
-            self.head.next.op = op::FAILURE.into();
-            self.head.next.code = self._read_failure.into();
-            self.head.next.route.payload_flits = 0.into();
+            self.header.next.op = op::FAILURE.into();
+            self.header.next.code = self._read_failure.into();
+            self.header.next.route.payload_flits = 0.into();
         }
 
         self.inject.valid.next = false;
-        self.inject.beat.next.data = self.head.val().into();
-        self.inject.beat.next.last = self.head.val().route.payload_flits == 0;
+        self.inject.beat.next.data = Bits::<{ Head::BITS }>::from(self.header.val()).get_bits::<FLIT_BITS>(0);
+        self.inject.beat.next.last = self.header.val().route.payload_flits == 0;
         self.inject.beat.next.aborted = false;
         self.waiting.pop.ready.next = false;
         self.memory.ready.next = false;
         self.inline.ready.next = false;
         match self.phase.q.val() {
-            Phase::Head => {
+            Phase::Header => {
                 self.from_memory.d.next = self.waiting.pop.beat.val().from_memory;
                 if self.waiting.pop.beat.val().silent {
                     self.waiting.pop.ready.next = true;
@@ -87,7 +89,7 @@ impl Logic for Packetiser {
                 {
                     self.inject.valid.next = true;
                     self.waiting.pop.ready.next = self.inject.ready.val();
-                    if self.inject.ready.val() && self.head.val().route.payload_flits.any() {
+                    if self.inject.ready.val() && self.header.val().route.payload_flits.any() {
                         self.phase.d.next = Phase::Payload;
                     } else if self.inject.ready.val() && self.waiting.pop.beat.val().from_memory {
                         self.phase.d.next = Phase::Discard;
@@ -107,29 +109,26 @@ impl Logic for Packetiser {
                     self.inline.ready.next = self.inject.ready.val();
                 }
                 if self.inject.valid.val() && self.inject.ready.val() && self.inject.beat.val().last {
-                    self.phase.d.next = Phase::Head;
+                    self.phase.d.next = Phase::Header;
                 }
             }
+            // The read's beats must still be taken if the data went in the header, or if the read has failed.
             Phase::Discard => {
                 self.memory.ready.next = true;
                 if self.memory.valid.val() && self.memory.beat.val().last {
-                    self.phase.d.next = Phase::Head;
+                    self.phase.d.next = Phase::Header;
                 }
             }
         }
 
         self.departed.d.next.valid = self.waiting.pop.valid.val() && self.waiting.pop.ready.val();
-        self.departed.d.next.queue = self.head.val().queue;
-        self.departed.d.next.last = self.head.val().last;
+        self.departed.d.next.queue = self.header.val().queue;
+        self.departed.d.next.last = self.header.val().last;
         self.departed.d.next.sent = self.inject.valid.val() && self.waiting.pop.ready.val();
+        self.decoder.op.next = self.header.val().op;
         self.departed.d.next.payload_bytes = 0.into();
-        if self.inject.valid.val()
-            && self.waiting.pop.ready.val()
-            && (self.head.val().op == op::PUT
-                || self.head.val().op == op::SEND
-                || self.head.val().op == op::DATA)
-        {
-            self.departed.d.next.payload_bytes = self.head.val().len_bytes;
+        if self.inject.valid.val() && self.waiting.pop.ready.val() && self.decoder.kind.val().carries_data {
+            self.departed.d.next.payload_bytes = self.header.val().len_bytes;
         }
     }
 }

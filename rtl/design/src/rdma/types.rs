@@ -1,92 +1,39 @@
 //! What the RDMA blocks hand each other.
 
-use toroid_spec::rdma::{HELD_DESCRIPTORS, MAX_QUEUES};
+use toroid_spec::rdma::HELD_DESCRIPTORS;
 
-use crate::network::{Node, Route, Word};
+use crate::formats::*;
 use crate::prim::*;
 
-toroid_spec::rdma_layouts!(crate::layout_bundles);
-
-pub type QueueId = Bits<5>;
-/// One bit for each queue.
-pub type QueueSet = Bits<MAX_QUEUES>;
-pub type Status = Bits<8>;
 /// An operation's place among the descriptors that the card holds for its queue.
 pub type Id = Bits<{ clog2(HELD_DESCRIPTORS) }>;
-/// An operation's number in its stream, or a packet's `sequence`.
+/// An operation's number in its flow, or a packet's `sequence`.
 pub type Number = Bits<16>;
 /// Tells a queue from earlier ones of the same number: the event rings that had been set when its own was.
 pub type Opening = Bits<12>;
 
 bundle! {
-    /// A count that concerns one queue, for one cycle.
-    pub struct Step {
-        pub valid: Bit,
-        pub queue: QueueId,
-        pub amount: Bits<16>,
-    }
-
-    /// Something that happens to one queue, for one cycle.
-    pub struct QueueEvent {
-        pub valid: Bit,
-        pub queue: QueueId,
-    }
-
-    /// Which queues are open.
-    pub struct QueueFlags {
-        pub enabled: QueueSet,
-        /// High for the cycle in which a queue opens, when its counts start again.
-        pub opening: QueueSet,
-    }
-
-    /// Where one of a queue's rings lies.
-    pub struct RingSetting {
-        pub valid: Bit,
-        pub queue: QueueId,
-        /// The number of the last entry.
-        pub last: Bits<12>,
-        /// The bus address, divided by 4,096.
-        pub frame: Bits<52>,
-    }
-
-    /// A piece of a descriptor that the host stores straight into a queue's page.
-    pub struct DirectStore {
-        pub valid: Bit,
-        pub queue: QueueId,
-        /// The descriptor's second half.
-        pub upper: Bit,
-        /// One bit for each 4 bytes.
-        pub lanes: Bits<8>,
-        pub data: Word,
-        /// `data` cannot be trusted.
-        pub damaged: Bit,
-    }
-
-    /// Software has found that a node's answers cannot reach a queue. It is valid for one cycle.
-    pub struct GiveUp {
-        pub valid: Bit,
-        pub queue: QueueId,
-        pub node: Node,
-    }
-
-    /// Pulses of one cycle, which stand still while the routes change.
-    pub struct Ticks {
-        /// It is time to show life, or to ask for a sign of it.
-        pub life: Bit,
-        /// An eighth of a time-out has passed. `life` comes with it.
-        pub eighth: Bit,
-    }
-
-    /// This node and its torus.
-    pub struct Place {
-        pub node: Node,
-        /// The node with the highest coordinates.
-        pub corner: Node,
+    /// What the retirer knows of each queue.
+    pub struct Windows {
+        /// No operation is under way.
+        pub empty: QueueSet,
+        /// No further operation can start.
+        pub full: QueueSet,
+        /// No further packet may ask for data.
+        pub awaits_data: QueueSet,
+        /// No packet may be issued until the queue has been rewound.
+        pub paused: QueueSet,
+        /// For one cycle: it has been.
+        pub rewound: QueueSet,
+        /// For one cycle: an operation has retired with an error.
+        pub failing: QueueSet,
+        /// Operations end without an answer, so no new one may follow them.
+        pub giving_up: QueueSet,
     }
 
     /// A packet before its payload has been read.
     pub struct Outgoing {
-        pub head: Head,
+        pub header: Head,
         /// The payload comes from a DMA read.
         pub from_memory: Bit,
         /// No packet is sent; it only keeps its place in the order.
@@ -155,7 +102,7 @@ bundle! {
         pub ignored: Bit,
         /// Its operation has been carried out before: answer it again, and do nothing else.
         pub duplicate: Bit,
-        /// Where its payload goes, if the head does not say.
+        /// Where its payload goes, if the header does not say.
         pub key: Bits<24>,
         pub address: Bits<48>,
     }
@@ -169,11 +116,11 @@ bundle! {
         pub opening: Opening,
     }
 
-    /// Where a request stands in its stream.
-    pub struct StreamPlace {
+    /// Where a request stands in its flow.
+    pub struct FlowPlace {
         /// It is a request, and has reached its own node.
         pub valid: Bit,
-        /// Flips each time that the stream begins anew.
+        /// Flips each time that the flow begins anew.
         pub parity: Bit,
         /// Those of its operation.
         pub id: Id,
@@ -197,8 +144,8 @@ bundle! {
         pub queue: QueueId,
         pub id: Id,
         pub sequence: Number,
-        pub place: StreamPlace,
-        pub len_bytes: Bits<11>,
+        pub place: FlowPlace,
+        pub len_bytes: PacketLength,
         /// The bus address that was written, or that a GET reads.
         pub address: Bits<64>,
         /// The device at that address: 0 is the host.

@@ -31,6 +31,7 @@ impl Logic for ChannelSelector {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, latest);
+        // The search starts at the last choice if that is in the middle of a packet, and else at the one after it.
         self.first.next = self.latest.q.val() & !self.mid_packet.val();
         self.first.next =
             (self.first.val() << 1) | (self.first.val() >> 3) | (self.latest.q.val() & self.mid_packet.val());

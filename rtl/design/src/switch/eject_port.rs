@@ -18,11 +18,11 @@ pub(super) struct EjectPort {
     crossbar: CrossbarColumn<QUEUES>,
     spare: Fifo<Flit>,
     crossing: Reg<Bit>,
-    crossing_is_head: Flop<Bit>,
+    crossing_is_header: Flop<Bit>,
     valid: Reg<Bit>,
     flit: Flop<Flit>,
     request: Signal<Local, Queues>,
-    head: Signal<Local, HeadFlit>,
+    header: Signal<Local, HeaderFlit>,
     arriving: Signal<Local, Flit>,
     advance: Signal<Local, Bit>,
     tag: Tag<Self>,
@@ -48,7 +48,7 @@ impl Logic for EjectPort {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, allocator, crossbar, spare);
-        dff_setup!(self, clock, crossing, crossing_is_head, valid, flit);
+        dff_setup!(self, clock, crossing, crossing_is_header, valid, flit);
         self.request.next = 0.into();
         for i in 0..QUEUES {
             self.allocator.front[i].next = self.front[i].val();
@@ -67,15 +67,16 @@ impl Logic for EjectPort {
         }
         self.crossbar.grant.next = self.allocator.grant.val();
         self.crossing.d.next = self.allocator.taken.val();
-        self.crossing_is_head.d.next = !self.allocator.mid_packet.val();
+        self.crossing_is_header.d.next = !self.allocator.mid_packet.val();
 
-        self.head.next = self.crossbar.flit.val().data.into();
-        if self.crossing_is_head.q.val() {
-            self.head.next.route.age = 0.into();
+        self.header.next = self.crossbar.flit.val().data.into();
+        if self.crossing_is_header.q.val() {
+            self.header.next.route.age = 0.into();
         }
         self.arriving.next = self.crossbar.flit.val();
-        self.arriving.next.data = self.head.val().into();
+        self.arriving.next.data = self.header.val().into();
 
+        // Flits that were granted before a stall wait in `spare`, and leave ahead of later ones.
         self.advance.next = self.eject.ready.val() || !self.valid.q.val();
         self.spare.push.valid.next =
             self.crossing.q.val() && (self.spare.pop.valid.val() || !self.advance.val());

@@ -57,7 +57,7 @@ impl Logic for InjectPort {
         self.router.table_write.next = self.table_write.val();
         self.router.epoch.next = self.epoch.val();
         self.router.flit.next = self.inject.beat.val();
-        self.router.is_head.next = !self.mid_packet.q.val();
+        self.router.is_header.next = !self.mid_packet.q.val();
         self.router.channel.next = false;
         self.router.birth.next = self.now.val() - self.backlog_cycles.q.val().get_bits::<AGE_BITS>(TICK_BITS);
 
@@ -81,6 +81,7 @@ impl Logic for InjectPort {
             self.flit[queue].next = self.buffers.flit[queue].val();
         }
 
+        // The backlog grows in each stalled cycle, and decays while flits pass.
         if self.inject.ready.val() || !self.inject.valid.val() {
             self.free_cycles.d.next = self.free_cycles.q.val() + 1;
             if self.free_cycles.q.val().all() {

@@ -12,9 +12,10 @@ pub(super) struct LinkInput {
     pub now: Signal<In, Age>,
     pub link: Signal<In, LinkFlit>,
     pub credit: Signal<Out, Bits<CHANNELS>>,
-    pub front: Vec<Signal<Out, Front>>,
-    pub granted: Signal<In, Bits<CHANNELS>>,
-    pub flit: Vec<Signal<Out, Flit>>,
+    /// These three are by class, and by virtual channel within it.
+    pub front: [[Signal<Out, Front>; CLASS_CHANNELS]; CLASSES],
+    pub granted: [Signal<In, Bits<CLASS_CHANNELS>>; CLASSES],
+    pub flit: [[Signal<Out, Flit>; CLASS_CHANNELS]; CLASSES],
     pub undeliverable: Signal<Out, Bit>,
     pub stale_epoch: Signal<Out, Bit>,
     router: RouteComputer,
@@ -22,15 +23,14 @@ pub(super) struct LinkInput {
     mid_packet: Reg<Bits<CHANNELS>>,
     freed: Reg<Bits<CHANNELS>>,
     no_route: Reg<Bit>,
-    head: Signal<Local, HeadFlit>,
+    header: Signal<Local, HeaderFlit>,
+    popping: Signal<Local, Bits<CHANNELS>>,
     tag: Tag<Self>,
 }
 
 impl LinkInput {
     pub fn new(port: usize, channel_flits: usize) -> Self {
         Self {
-            front: many(CHANNELS, Signal::default),
-            flit: many(CHANNELS, Signal::default),
             router: RouteComputer::new(Some(port)),
             buffers: InputBuffers::new(channel_flits),
             tag: Tag::default().variant(port_name(port)),
@@ -44,13 +44,13 @@ impl Logic for LinkInput {
     fn update(&mut self) {
         clock!(self, clock, router, buffers);
         dff_setup!(self, clock, mid_packet, freed, no_route);
-        self.head.next = self.link.val().flit.data.into();
+        self.header.next = self.link.val().flit.data.into();
         self.router.table_write.next = self.table_write.val();
         self.router.epoch.next = self.epoch.val();
         self.router.flit.next = self.link.val().flit;
-        self.router.is_head.next = !self.mid_packet.q.val().get_bit(self.link.val().channel.index());
+        self.router.is_header.next = !self.mid_packet.q.val().get_bit(self.link.val().channel.index());
         self.router.channel.next = self.link.val().channel.get_bit(0);
-        self.router.birth.next = self.now.val() - self.head.val().route.age;
+        self.router.birth.next = self.now.val() - self.header.val().route.age;
 
         self.buffers.epoch.next = self.epoch.val();
         self.buffers.write.next = 0.into();
@@ -64,11 +64,17 @@ impl Logic for LinkInput {
         }
         self.buffers.write_flit.next = self.router.marked.val();
         self.buffers.write_label.next = self.router.label.val();
-        self.buffers.granted.next = self.granted.val();
-        for channel in 0..CHANNELS {
-            self.front[channel].next = self.buffers.front[channel].val();
-            self.flit[channel].next = self.buffers.flit[channel].val();
+        self.popping.next = 0.into();
+        for class in 0..CLASSES {
+            self.popping.next = self.popping.val()
+                | (self.granted[class].val().get_bits::<CHANNELS>(0)
+                    << (CLASS_CHANNELS * class).to_bits::<2>());
+            for channel in 0..CLASS_CHANNELS {
+                self.front[class][channel].next = self.buffers.front[CLASS_CHANNELS * class + channel].val();
+                self.flit[class][channel].next = self.buffers.flit[CLASS_CHANNELS * class + channel].val();
+            }
         }
+        self.buffers.granted.next = self.popping.val();
 
         self.freed.d.next = self.buffers.popped.val();
         self.credit.next = self.freed.q.val();

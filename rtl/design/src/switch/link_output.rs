@@ -14,9 +14,10 @@ const CREDITS_TO_START: usize = 1 + MAX_PAYLOAD_FLITS + 1;
 pub(super) struct LinkOutput {
     pub clock: Signal<In, Domain>,
     pub now: Signal<In, Age>,
-    pub front: Vec<Signal<In, Front>>,
-    pub grant: Signal<Out, Bits<ALL_QUEUES>>,
-    pub offered: Vec<Signal<In, Flit>>,
+    /// These three are by class, and by queue within it.
+    pub front: [[Signal<In, Front>; QUEUES]; CLASSES],
+    pub grant: [Signal<Out, Queues>; CLASSES],
+    pub offered: [[Signal<In, Flit>; QUEUES]; CLASSES],
     pub link: Signal<Out, LinkFlit>,
     pub link_ready: Signal<In, Bit>,
     pub credit: Signal<In, Bits<CHANNELS>>,
@@ -27,8 +28,10 @@ pub(super) struct LinkOutput {
     room: Vec<Reg<Bit>>,
     /// The queues of a class that have a way here.
     wired: Vec<Constant<Bit>>,
+    /// For each virtual channel, its bit among the targets that a packet can want.
+    target: Vec<Constant<Bits<TARGETS>>>,
     crossing: Reg<Bit>,
-    crossing_is_head: Flop<Bit>,
+    crossing_is_header: Flop<Bit>,
     sent: Reg<Bit>,
     sent_channel: Flop<Bits<2>>,
     sent_flit: Flop<Flit>,
@@ -36,31 +39,32 @@ pub(super) struct LinkOutput {
     ready: Signal<Local, Bits<CHANNELS>>,
     mid_packet: Signal<Local, Bits<CHANNELS>>,
     chosen: Signal<Local, Bits<CHANNELS>>,
-    channel_grant: Signal<Local, Bits<ALL_QUEUES>>,
-    head: Signal<Local, HeadFlit>,
+    channel_grant: Signal<Local, Queues>,
+    /// The grants of both classes, as the crossbar takes them.
+    any_grant: Signal<Local, Bits<ALL_QUEUES>>,
+    header: Signal<Local, HeaderFlit>,
     tag: Tag<Self>,
-    _port: usize,
 }
 
 impl LinkOutput {
     pub fn new(port: usize, parameters: SwitchParameters) -> Self {
-        let is_wired = |queue: usize| match queue / 2 {
-            LINKS => queue % 2 == port % 2,
-            input => turn_exists(input ^ 1, queue % 2, port),
+        let is_wired = |queue: usize| match (queue / INPUT_QUEUES, queue % INPUT_QUEUES) {
+            (INJECT_INPUT, direction) => direction == port % 2,
+            (input, channel) => turn_exists(input ^ 1, channel, port),
         };
         let feeds: Vec<usize> = (0..ALL_QUEUES).filter(|queue| is_wired(queue % QUEUES)).collect();
-        let constants = [&[("_port", port as u64)], &named![QUEUES, CREDITS_TO_START][..]].concat();
+
         Self {
-            front: many(ALL_QUEUES, Signal::default),
-            offered: many(ALL_QUEUES, Signal::default),
             allocators: many(CHANNELS, || ChannelAllocator::new(parameters.arbiter)),
             turn: ChannelSelector::new(),
             crossbar: CrossbarColumn::new(&feeds, &port_name(port)),
             credits: many(CHANNELS, || Reg::new(parameters.channel_flits.to_bits())),
             room: many(CHANNELS, Reg::default),
             wired: (0..QUEUES).map(|queue| Constant::new(is_wired(queue))).collect(),
-            tag: Tag::with(&constants).variant(port_name(port)),
-            _port: port,
+            tag: Tag::with(named![QUEUES, CREDITS_TO_START]).variant(port_name(port)),
+            target: (0..CHANNELS)
+                .map(|c| constant(1 << (CLASS_CHANNELS * port + c % CLASS_CHANNELS)))
+                .collect(),
             ..Self::default()
         }
     }
@@ -70,18 +74,19 @@ impl Logic for LinkOutput {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, turn, crossbar);
-        dff_setup!(self, clock, crossing, crossing_is_head, sent, sent_channel, sent_flit);
+        dff_setup!(self, clock, crossing, crossing_is_header, sent, sent_channel, sent_flit);
         self.ready.next = 0.into();
         self.mid_packet.next = 0.into();
         for c in 0..CHANNELS {
+            // Virtual channel `c` serves the queues of its own class that have a way here.
             self.request.next = 0.into();
-            for i in 0..QUEUES {
-                self.allocators[c].front[i].next = 0.into();
-                if self.wired[i].val() {
-                    self.allocators[c].front[i].next = self.front[c / 2 * QUEUES + i].val();
+            for queue in 0..QUEUES {
+                self.allocators[c].front[queue].next = 0.into();
+                if self.wired[queue].val() {
+                    self.allocators[c].front[queue].next = self.front[c / CLASS_CHANNELS][queue].val();
                     self.request.next = self.request.val().replace_bit(
-                        i,
-                        (self.front[c / 2 * QUEUES + i].val()).wants.get_bit(2 * self._port + (c & 1)),
+                        queue,
+                        ((self.front[c / CLASS_CHANNELS][queue].val()).wants & self.target[c].val()).any(),
                     );
                 }
             }
@@ -97,16 +102,25 @@ impl Logic for LinkOutput {
         self.turn.mid_packet.next = self.mid_packet.val();
         self.chosen.next = self.turn.chosen.val();
 
-        self.grant.next = 0.into();
+        self.any_grant.next = 0.into();
+        for class in 0..CLASSES {
+            self.grant[class].next = 0.into();
+            for channel in 0..CLASS_CHANNELS {
+                self.channel_grant.next = 0.into();
+                if self.chosen.val().get_bit(CLASS_CHANNELS * class + channel) {
+                    self.channel_grant.next = self.allocators[CLASS_CHANNELS * class + channel].grant.val();
+                }
+                self.grant[class].next = self.grant[class].val() | self.channel_grant.val();
+            }
+            self.any_grant.next = self.any_grant.val()
+                | (self.grant[class].val().get_bits::<ALL_QUEUES>(0) << (class * QUEUES).to_bits::<5>());
+            for queue in 0..QUEUES {
+                self.crossbar.offered[class * QUEUES + queue].next = self.offered[class][queue].val();
+            }
+        }
+
         for c in 0..CHANNELS {
             self.allocators[c].taken.next = self.chosen.val().get_bit(c);
-            self.channel_grant.next = 0.into();
-            if self.chosen.val().get_bit(c) {
-                self.channel_grant.next = self.allocators[c].grant.val().get_bits::<ALL_QUEUES>(0)
-                    << ((c >> 1) * QUEUES).to_bits::<5>();
-            }
-            self.grant.next = self.grant.val() | self.channel_grant.val();
-
             self.credits[c].clock.next = self.clock.val();
             self.credits[c].d.next = self.credits[c].q.val();
             if self.credit.val().get_bit(c) && !self.chosen.val().get_bit(c) {
@@ -118,22 +132,19 @@ impl Logic for LinkOutput {
             self.room[c].d.next = self.credits[c].q.val().index() >= CREDITS_TO_START;
         }
         self.crossing.d.next = self.link_ready.val() && self.ready.val().any();
-        self.crossing_is_head.d.next = !(self.chosen.val() & self.mid_packet.val()).any();
+        self.crossing_is_header.d.next = !(self.chosen.val() & self.mid_packet.val()).any();
 
-        self.crossbar.grant.next = self.grant.val();
-        for queue in 0..ALL_QUEUES {
-            self.crossbar.offered[queue].next = self.offered[queue].val();
-        }
-        self.head.next = self.crossbar.flit.val().data.into();
-        if self.crossing_is_head.q.val() {
-            self.head.next.route.age = self.now.val() - self.head.val().route.age;
+        self.crossbar.grant.next = self.any_grant.val();
+        self.header.next = self.crossbar.flit.val().data.into();
+        if self.crossing_is_header.q.val() {
+            self.header.next.route.age = self.now.val() - self.header.val().route.age;
         }
         self.sent.d.next = self.crossing.q.val();
         self.sent_channel.d.next = bits::<2>(0)
             .replace_bit(0, (self.turn.previous.val() & 0b1010).any())
             .replace_bit(1, (self.turn.previous.val() & 0b1100).any());
         self.sent_flit.d.next = self.crossbar.flit.val();
-        self.sent_flit.d.next.data = self.head.val().into();
+        self.sent_flit.d.next.data = self.header.val().into();
 
         self.link.next.valid = self.sent.q.val();
         self.link.next.channel = self.sent_channel.q.val();

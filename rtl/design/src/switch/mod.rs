@@ -18,7 +18,9 @@ mod top;
 
 pub use top::{Switch, SwitchParameters};
 use toroid_spec::config::Arbitration;
-use toroid_spec::network::{CHANNELS, CLASSES, FLIT_BITS, LINK_NAMES, LINKS, MAX_PAYLOAD_FLITS, MAX_RING};
+use toroid_spec::network::{
+    CHANNELS, CLASS_CHANNELS, CLASSES, LINK_NAMES, LINKS, MAX_PAYLOAD_FLITS, MAX_RING,
+};
 
 use self::allocator::ChannelAllocator;
 use self::arbiter::PacketArbiter;
@@ -27,7 +29,7 @@ use self::crossbar::CrossbarColumn;
 use self::input_buffers::InputBuffers;
 use self::queue::FlitQueue;
 use self::route_computer::RouteComputer;
-use crate::network::{Flit, LinkFlit, Route};
+use crate::formats::*;
 use crate::prim::*;
 
 toroid_spec::routing_layouts!(crate::layout_bundles);
@@ -35,8 +37,12 @@ toroid_spec::routing_layouts!(crate::layout_bundles);
 /// The switch's inputs: the links, then the inject ports.
 pub const INPUTS: usize = LINKS + CLASSES;
 
-/// The queues of one class: `2 * port + channel` for the links, then the inject port's two.
-const QUEUES: usize = 2 * LINKS + 2;
+/// Within a class, the inject port is the input after the links.
+const INJECT_INPUT: usize = LINKS;
+/// Each input has two queues in a class: a link one for each virtual channel, the inject port one for each direction.
+const INPUT_QUEUES: usize = CLASS_CHANNELS;
+/// The queues of one class, input by input.
+const QUEUES: usize = INPUT_QUEUES * (INJECT_INPUT + 1);
 type Queues = Bits<QUEUES>;
 /// The request class's queues, then the response class's.
 const ALL_QUEUES: usize = CLASSES * QUEUES;
@@ -61,9 +67,9 @@ bundle! {
         pub setting: TableSetting,
     }
 
-    struct HeadFlit {
+    struct HeaderFlit {
         route: Route,
-        rest: Bits<{ FLIT_BITS - 64 }>,
+        rest: Bits<{ FLIT_BITS - Route::BITS }>,
     }
 
     /// What the switch must know of a flit before it reads the flit. In a body flit only `last` counts.
@@ -83,6 +89,9 @@ bundle! {
         birth: Age,
     }
 }
+
+/// A signal for each queue of the switch, by class, input and the queue's place in its input.
+type ByQueue<T> = [[[T; INPUT_QUEUES]; INJECT_INPUT + 1]; CLASSES];
 
 /// A link's name as part of a module's.
 fn port_name(port: usize) -> String {

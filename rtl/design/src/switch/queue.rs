@@ -34,7 +34,7 @@ pub(super) struct FlitQueue {
     first: Flop<Address>,
     room: Reg<Bit>,
     valid: Reg<Bit>,
-    is_head: Flop<Bit>,
+    is_header: Flop<Bit>,
     is_last: Reg<Bit>,
     /// The front packet's target.
     target: Flop<Bits<4>>,
@@ -81,7 +81,7 @@ impl Logic for FlitQueue {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, flits, labels);
-        dff_setup!(self, clock, tail, second, first, room, valid, is_head, is_last, target, birth);
+        dff_setup!(self, clock, tail, second, first, room, valid, is_header, is_last, target, birth);
         dff_setup!(
             self,
             clock,
@@ -111,6 +111,7 @@ impl Logic for FlitQueue {
         self.flit.next = self.flits.read_data.val();
         self.labels.read_address.next = self.second.q.val();
         self.has_second.next = self.second.q.val() != self.tail.q.val();
+        // A flit that enters an empty queue passes the RAM by, which saves a cycle.
         self.label.next = self.write_label.val();
         if self.has_second.val() {
             self.label.next = self.labels.read_data.val();
@@ -130,7 +131,7 @@ impl Logic for FlitQueue {
         }
         self.has_old.d.next = self.second_is_old.val();
         self.front_is_old.d.next = self.front_is_old.q.val() || self.epoch_changes.val();
-        self.expired.next = self.is_head.q.val() && (self.front_is_old.q.val() || self.epoch_changes.val());
+        self.expired.next = self.is_header.q.val() && (self.front_is_old.q.val() || self.epoch_changes.val());
 
         if self.pop.val() || !self.valid.q.val() {
             self.valid.d.next = self.has_second.val() || self.write.val();
@@ -141,7 +142,7 @@ impl Logic for FlitQueue {
                 self.first.d.next = self.second.q.val();
                 self.front_is_old.d.next = self.second_is_old.val();
                 self.second.d.next = self.second.q.val() + 1;
-                self.is_head.d.next = self.is_last.q.val();
+                self.is_header.d.next = self.is_last.q.val();
                 self.is_last.d.next = self.label.val().last;
                 self.target.d.next = self.next_target.val();
                 if self.is_last.q.val() {
@@ -153,6 +154,7 @@ impl Logic for FlitQueue {
             self.wants.d.next = bits::<{ DISCARD + 1 }>(0).replace_bit(DISCARD, true);
         }
 
+        // The eject port takes only whole packets, so that a slow link cannot hold it.
         self.packet_in.next = self.write.val() && self.write_label.val().last;
         self.packet_out.next = self.pop.val() && self.is_last.q.val();
         if self.packet_in.val() && !self.packet_out.val() {

@@ -23,7 +23,7 @@ type Steps = Bits<STEPS_BITS>;
 const STEPS_BITS: usize = 4 * STEP_BITS;
 const STEP_BITS: usize = 5;
 
-/// Labels the flits that enter by one port, in the same cycle. A head flit also gets the marks that
+/// Labels the flits that enter by one port, in the same cycle. A header flit also gets the marks that
 /// it carries through the switch. Each port has its own copy of the tables, and decodes an entry as
 /// it is written, which keeps the lookup short.
 #[derive(LogicBlock, Default)]
@@ -32,20 +32,20 @@ pub(super) struct RouteComputer {
     pub table_write: Signal<In, TableWrite>,
     pub epoch: Signal<In, Epoch>,
     pub flit: Signal<In, Flit>,
-    pub is_head: Signal<In, Bit>,
+    pub is_header: Signal<In, Bit>,
     /// The channel, within its class, on which the flit came.
     pub channel: Signal<In, Bit>,
     pub birth: Signal<In, Age>,
     pub marked: Signal<Out, Flit>,
     pub label: Signal<Out, Label>,
-    /// The flit is a head that has no route.
+    /// The flit is a header that has no route.
     pub undeliverable: Signal<Out, Bit>,
     tables: Vec<LutRam<Steps, COORDINATE_BITS>>,
     /// The last entry has been written since reset. Until then nothing has a route.
     loaded: Reg<Bit>,
     /// For each channel of arrival, the link ports that the crossbar leads to.
     exits: Vec<Constant<Bits<8>>>,
-    head: Signal<Local, HeadFlit>,
+    header: Signal<Local, HeaderFlit>,
     hop: Signal<Local, Hop>,
     decoded: Signal<Local, Step>,
     decoded_bits: Signal<Local, Bits<STEP_BITS>>,
@@ -81,6 +81,8 @@ impl Logic for RouteComputer {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, loaded);
+        // An entry is decoded for both tie bits and both virtual channels of arrival, so that a lookup only
+        // selects.
         self.decoded_entry.next = 0.into();
         for tie in 0..2 {
             self.hop.next = self.table_write.val().setting.entry.tie0;
@@ -119,15 +121,16 @@ impl Logic for RouteComputer {
             self.loaded.d.next = true;
         }
 
-        self.head.next = self.flit.val().data.into();
-        self.tables[0].read_address.next = self.head.val().route.destination.x;
-        self.tables[1].read_address.next = self.head.val().route.destination.y;
-        self.tables[2].read_address.next = self.head.val().route.destination.z;
+        // The first dimension in which the packet is not yet home decides.
+        self.header.next = self.flit.val().data.into();
+        self.tables[0].read_address.next = self.header.val().route.destination.x;
+        self.tables[1].read_address.next = self.header.val().route.destination.y;
+        self.tables[2].read_address.next = self.header.val().route.destination.z;
         for d in 0..DIMENSIONS {
             for tie in 0..2 {
                 for arrival in 0..2 {
                     if tie + arrival == 0
-                        || (self.head.val().route.tie == (tie == 1) && self.channel.val() == (arrival == 1))
+                        || (self.header.val().route.tie == (tie == 1) && self.channel.val() == (arrival == 1))
                     {
                         self.looked_up.next = self.tables[d]
                             .read_data
@@ -150,18 +153,18 @@ impl Logic for RouteComputer {
         self.label.next.birth = self.birth.val();
         self.label.next.target = self.step.val().target;
         self.undeliverable.next =
-            self.is_head.val() && self.step.val().target == EJECT.to_bits::<4>() && !self.step.val().here;
-        if self._is_link == 1 && self.head.val().route.epoch != self.epoch.val() {
+            self.is_header.val() && self.step.val().target == EJECT.to_bits::<4>() && !self.step.val().here;
+        if self._is_link == 1 && self.header.val().route.epoch != self.epoch.val() {
             self.label.next.target = DISCARD.to_bits::<4>();
             self.undeliverable.next = false;
         }
 
-        if self.is_head.val() {
-            self.head.next.route.epoch = self.epoch.val();
-            self.head.next.route.undeliverable = self.undeliverable.val();
-            self.head.next.route.age = self.birth.val();
+        if self.is_header.val() {
+            self.header.next.route.epoch = self.epoch.val();
+            self.header.next.route.undeliverable = self.undeliverable.val();
+            self.header.next.route.age = self.birth.val();
         }
         self.marked.next = self.flit.val();
-        self.marked.next.data = self.head.val().into();
+        self.marked.next.data = self.header.val().into();
     }
 }

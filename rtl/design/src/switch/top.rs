@@ -41,9 +41,9 @@ pub struct Switch {
     ejectors: Vec<EjectPort>,
     cycles: Reg<Bits<{ AGE_BITS + TICK_BITS }>>,
     now: Signal<Local, Age>,
-    front: Vec<Signal<Local, Front>>,
-    offered: Vec<Signal<Local, Flit>>,
-    granted: Signal<Local, Bits<ALL_QUEUES>>,
+    front: ByQueue<Signal<Local, Front>>,
+    offered: ByQueue<Signal<Local, Flit>>,
+    granted: [Signal<Local, Queues>; CLASSES],
     tag: Tag<Self>,
 }
 
@@ -65,9 +65,8 @@ impl Switch {
             injectors: many(CLASSES, InjectPort::new),
             outputs: (0..LINKS).map(|port| LinkOutput::new(port, parameters)).collect(),
             ejectors: many(CLASSES, || EjectPort::new(arbiter)),
-            front: many(ALL_QUEUES, Signal::default),
-            offered: many(ALL_QUEUES, Signal::default),
-            tag: Tag::with(named![QUEUES, TICK_BITS]),
+
+            tag: Tag::with(named![INJECT_INPUT, INPUT_QUEUES, TICK_BITS]),
             ..Self::default()
         }
     }
@@ -79,10 +78,11 @@ impl Logic for Switch {
         clock!(self, clock, cycles);
         self.cycles.d.next = self.cycles.q.val() + 1;
         self.now.next = self.cycles.q.val().get_bits::<AGE_BITS>(TICK_BITS);
-        self.granted.next = self.ejectors[0].grant.val().get_bits::<ALL_QUEUES>(0)
-            | (self.ejectors[1].grant.val().get_bits::<ALL_QUEUES>(0) << QUEUES.to_bits::<5>());
-        for p in 0..LINKS {
-            self.granted.next = self.granted.val() | self.outputs[p].grant.val();
+        for class in 0..CLASSES {
+            self.granted[class].next = self.ejectors[class].grant.val();
+            for p in 0..LINKS {
+                self.granted[class].next = self.granted[class].val() | self.outputs[p].grant[class].val();
+            }
         }
         self.undeliverable.next = 0.into();
         self.stale_epoch.next = 0.into();
@@ -94,32 +94,37 @@ impl Logic for Switch {
             self.inputs[p].now.next = self.now.val();
             self.inputs[p].link.next = self.link_in[p].val();
             self.credit_out[p].next = self.inputs[p].credit.val();
-            self.inputs[p].granted.next = self.granted.val().get_bits::<2>(2 * p).get_bits::<CHANNELS>(0)
-                | (self.granted.val().get_bits::<2>(QUEUES + 2 * p).get_bits::<CHANNELS>(0) << 2);
-            for c in 0..CHANNELS {
-                self.front[c / 2 * QUEUES + 2 * p + c % 2].next = self.inputs[p].front[c].val();
-                self.offered[c / 2 * QUEUES + 2 * p + c % 2].next = self.inputs[p].flit[c].val();
+            for class in 0..CLASSES {
+                self.inputs[p].granted[class].next =
+                    self.granted[class].val().get_bits::<INPUT_QUEUES>(INPUT_QUEUES * p);
+                for queue in 0..INPUT_QUEUES {
+                    self.front[class][p][queue].next = self.inputs[p].front[class][queue].val();
+                    self.offered[class][p][queue].next = self.inputs[p].flit[class][queue].val();
+                }
             }
             self.undeliverable.next =
                 self.undeliverable.val().replace_bit(p, self.inputs[p].undeliverable.val());
             self.stale_epoch.next = self.stale_epoch.val().replace_bit(p, self.inputs[p].stale_epoch.val());
         }
 
-        for c in 0..CLASSES {
-            self.injectors[c].clock.next = self.clock.val();
-            self.injectors[c].table_write.next = self.table_write.val();
-            self.injectors[c].epoch.next = self.epoch.val();
-            self.injectors[c].now.next = self.now.val();
-            Sink::<Flit>::link(&mut self.inject[c], &mut self.injectors[c].inject);
-            self.injectors[c].granted.next = self.granted.val().get_bits::<2>(c * QUEUES + 2 * LINKS);
-            for i in 0..2 {
-                self.front[c * QUEUES + 2 * LINKS + i].next = self.injectors[c].front[i].val();
-                self.offered[c * QUEUES + 2 * LINKS + i].next = self.injectors[c].flit[i].val();
+        for class in 0..CLASSES {
+            self.injectors[class].clock.next = self.clock.val();
+            self.injectors[class].table_write.next = self.table_write.val();
+            self.injectors[class].epoch.next = self.epoch.val();
+            self.injectors[class].now.next = self.now.val();
+            Sink::<Flit>::link(&mut self.inject[class], &mut self.injectors[class].inject);
+            self.injectors[class].granted.next =
+                self.granted[class].val().get_bits::<INPUT_QUEUES>(INPUT_QUEUES * INJECT_INPUT);
+            for queue in 0..INPUT_QUEUES {
+                self.front[class][INJECT_INPUT][queue].next = self.injectors[class].front[queue].val();
+                self.offered[class][INJECT_INPUT][queue].next = self.injectors[class].flit[queue].val();
             }
-            self.undeliverable.next =
-                self.undeliverable.val().replace_bit(LINKS + c, self.injectors[c].undeliverable.val());
+            self.undeliverable.next = self
+                .undeliverable
+                .val()
+                .replace_bit(LINKS + class, self.injectors[class].undeliverable.val());
             self.stale_epoch.next =
-                self.stale_epoch.val().replace_bit(LINKS + c, self.injectors[c].stale_epoch.val());
+                self.stale_epoch.val().replace_bit(LINKS + class, self.injectors[class].stale_epoch.val());
         }
 
         for p in 0..LINKS {
@@ -128,18 +133,27 @@ impl Logic for Switch {
             self.outputs[p].link_ready.next = self.link_ready[p].val();
             self.outputs[p].credit.next = self.credit_in[p].val();
             self.link_out[p].next = self.outputs[p].link.val();
-            for i in 0..ALL_QUEUES {
-                self.outputs[p].front[i].next = self.front[i].val();
-                self.outputs[p].offered[i].next = self.offered[i].val();
-            }
+        }
+        for class in 0..CLASSES {
+            self.ejectors[class].clock.next = self.clock.val();
+            Source::<Flit>::link(&mut self.eject[class], &mut self.ejectors[class].eject);
         }
 
-        for c in 0..CLASSES {
-            self.ejectors[c].clock.next = self.clock.val();
-            Source::<Flit>::link(&mut self.eject[c], &mut self.ejectors[c].eject);
-            for i in 0..QUEUES {
-                self.ejectors[c].front[i].next = self.front[c * QUEUES + i].val();
-                self.ejectors[c].offered[i].next = self.offered[c * QUEUES + i].val();
+        // Every output sees every queue of its classes. Its arbiter numbers them in one row.
+        for class in 0..CLASSES {
+            for input in 0..(INJECT_INPUT + 1) {
+                for queue in 0..INPUT_QUEUES {
+                    self.ejectors[class].front[INPUT_QUEUES * input + queue].next =
+                        self.front[class][input][queue].val();
+                    self.ejectors[class].offered[INPUT_QUEUES * input + queue].next =
+                        self.offered[class][input][queue].val();
+                    for p in 0..LINKS {
+                        self.outputs[p].front[class][INPUT_QUEUES * input + queue].next =
+                            self.front[class][input][queue].val();
+                        self.outputs[p].offered[class][INPUT_QUEUES * input + queue].next =
+                            self.offered[class][input][queue].val();
+                    }
+                }
             }
         }
     }

@@ -1,16 +1,12 @@
 //! From a key and a virtual address to a bus address: the region's check, then the TLB.
 
-mod firmware;
 mod tlb;
 
-pub use firmware::{Answer, Asking, FirmwareRole, Help};
 use tlb::Tlb;
 use toroid_spec::rdma::{PAGE_SHIFTS, PAGE_TABLE_LINE, REMOTE_SIDE, status};
 
-use crate::csr::RegionPages;
-use crate::dma::{ReadBeat, ReadRequest};
+use crate::formats::*;
 use crate::prim::*;
-use crate::rdma::Key;
 
 const SMALL: u64 = PAGE_SHIFTS[0] as u64;
 const LARGE: u64 = PAGE_SHIFTS[1] as u64;
@@ -44,19 +40,6 @@ bundle! {
         pub target: Bits<2>,
     }
 
-    pub struct TranslatorControl {
-        /// While it is low every access fails, and afterwards no earlier region is valid.
-        pub enabled: Bit,
-        /// The page table's bus address, divided by 4,096.
-        pub table_frame: Bits<52>,
-        /// For one cycle: store the region below, and empty the TLB.
-        pub write: Bit,
-        pub key: Key,
-        pub base: Bits<48>,
-        pub end: Bits<48>,
-        pub pages: RegionPages,
-    }
-
     struct Region {
         generation: Bits<12>,
         /// How often the host had been enabled when it was written.
@@ -78,8 +61,8 @@ pub struct Translator {
     pub read_data: Sink<ReadBeat>,
     /// For one cycle: a line of the page table is fetched.
     pub refills: Signal<Out, Bit>,
-    pub asking: Signal<Out, Asking>,
-    pub help: Signal<In, Help>,
+    pub asking: Signal<Out, FirmwareQuery>,
+    pub help: Signal<In, FirmwareHelp>,
     regions: Ram<Region, 12>,
     tlb: Tlb,
     phase: Reg<Phase>,
@@ -130,6 +113,7 @@ impl Logic for Translator {
     fn update(&mut self) {
         dff_setup!(self, clock, phase, boot, was_enabled, held, reach, refusal, page, within_page, result);
         clock!(self, clock, regions, tlb, region_end, flushed, was_looking, looks_ahead);
+        // A region counts only in the start of the host that wrote it, so a new driver finds none of the old ones.
         self.was_enabled.d.next = self.control.val().enabled;
         if self.control.val().enabled && !self.was_enabled.q.val() {
             self.boot.d.next = self.boot.q.val() + 1;
@@ -148,6 +132,7 @@ impl Logic for Translator {
 
         self.was_looking.d.next = self.phase.q.val() == Phase::Look;
         self.region_end.d.next = self.region.val().end;
+        // The region's end is compared a cycle after the other checks, since that needs a sum first.
         self.fault.next = self.refusal.q.val();
         if self.refusal.q.val() == status::OK
             && self.reach.q.val() > self.region_end.q.val().get_bits::<49>(0)
@@ -165,6 +150,7 @@ impl Logic for Translator {
         self.tlb.table_frame.next = self.control.val().table_frame;
         self.tlb.flush.next = self.control.val().write;
         self.tlb.page.next = self.page.q.val();
+        // A missing page is not kept in the TLB, so the next access reads its entry again.
         self.tlb.forget.next = self.phase.q.val() == Phase::Offer && self.absent.val();
         Source::<ReadRequest>::link(&mut self.read, &mut self.tlb.read);
         Sink::<ReadBeat>::link(&mut self.read_data, &mut self.tlb.read_data);

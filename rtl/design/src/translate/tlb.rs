@@ -5,10 +5,8 @@
 
 use toroid_spec::rdma::PAGE_TABLE_LINE;
 
-use super::Help;
-use crate::dma::{ReadBeat, ReadRequest};
+use crate::formats::*;
 use crate::prim::*;
-use crate::rdma::PageEntry;
 
 const LINES: usize = 32;
 /// The lines that may be on their way at once.
@@ -18,12 +16,12 @@ bundle! {
     struct Page {
         present: Bit,
         frame: Bits<52>,
-}
+    }
 
-struct Walk {
-line: Bits<21>,
-read: ReadRequest,
-}
+    struct Walk {
+        line: Bits<21>,
+        read: ReadRequest,
+    }
 }
 
 /// `hit` and `entry` follow `page` in the same cycle.
@@ -47,7 +45,7 @@ pub struct Tlb {
     /// Firmware is to supply this line.
     pub asks: Signal<Out, Bit>,
     pub asked_line: Signal<Out, Bits<21>>,
-    pub help: Signal<In, Help>,
+    pub help: Signal<In, FirmwareHelp>,
     tags: Vec<Flop<Bits<21>>>,
     tagged_lines: Reg<Bits<LINES>>,
     filled_lines: Reg<Bits<LINES>>,
@@ -106,6 +104,7 @@ impl Logic for Tlb {
                     && self.tags[i].q.val() == self.page.val().get_bits::<21>(3),
             );
         }
+        // At most one line matches, so its number needs no priority logic.
         self.line.next = self.line.val().replace_bit(0, (self.matching.val() & 0xAAAA_AAAA_u64).any());
         self.line.next = self.line.val().replace_bit(1, (self.matching.val() & 0xCCCC_CCCC_u64).any());
         self.line.next = self.line.val().replace_bit(2, (self.matching.val() & 0xF0F0_F0F0_u64).any());
@@ -123,6 +122,7 @@ impl Logic for Tlb {
             self.kept.next = self.tagged_lines.q.val() & !self.matched.q.val();
         }
 
+        // A line gets its tag as soon as it is asked for, so it is never fetched twice.
         self.missed.d.next = self.wanted.val()
             && !self.matching.val().any()
             && self.by_firmware.q.val() == self.help.val().role.refills
@@ -141,14 +141,15 @@ impl Logic for Tlb {
         self.asks.next = self.requests.pop.valid.val() && self.by_firmware.q.val();
         self.asked_line.next = self.requests.pop.beat.val().line;
 
+        // A line comes in at one entry a cycle.
         self.arriving.next = self
             .read_data
             .beat
             .val()
             .data
-            .get_bits::<64>(self.filling.q.val().get_bits::<2>(0).index() * 64)
+            .get_bits::<64>(self.filling.q.val().get_bits::<{ clog2(FLIT_WORDS) }>(0).index() * 64)
             .into();
-        self.read_data.ready.next = self.filling.q.val().get_bits::<2>(0).all();
+        self.read_data.ready.next = self.filling.q.val().get_bits::<{ clog2(FLIT_WORDS) }>(0).all();
         self.arriving.next.present = self.arriving.val().present && !self.read_data.beat.val().failed;
         self.fills.next = self.read_data.valid.val();
         if self.by_firmware.q.val() {

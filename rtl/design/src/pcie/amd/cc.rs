@@ -1,7 +1,8 @@
 //! Encodes the card's answers to the host's reads.
 
 use super::bus::*;
-use crate::pcie::dword_ram::{DwordRam, Row};
+use crate::formats::*;
+use crate::pcie::dword_ram::DwordRam;
 use crate::pcie::tlp::*;
 use crate::prim::*;
 
@@ -24,7 +25,7 @@ pub struct CcEncoder {
     row: Reg<Bits<3>>,
     output_beat: Flop<CcBeat>,
     offered: Reg<Bit>,
-    repeated: Signal<Local, Row>,
+    repeated: Signal<Local, Word>,
     descriptor: Signal<Local, CompletionDescriptor>,
     tag: Tag<Self>,
 }
@@ -49,19 +50,17 @@ impl Logic for CcEncoder {
         self.cc.beat.next = self.output_beat.q.val();
 
         self.answer.ready.next = !self.sending.q.val();
-        self.repeated.next.dword0 = self.answer.beat.val().data;
-        self.repeated.next.dword1 = self.answer.beat.val().data;
-        self.repeated.next.dword2 = self.answer.beat.val().data;
-        self.repeated.next.dword3 = self.answer.beat.val().data;
-        self.repeated.next.dword4 = self.answer.beat.val().data;
-        self.repeated.next.dword5 = self.answer.beat.val().data;
-        self.repeated.next.dword6 = self.answer.beat.val().data;
-        self.repeated.next.dword7 = self.answer.beat.val().data;
-        self.gathered.write_data.next = self.repeated.val().into();
+        self.repeated.next = 0.into();
+        for i in 0..FLIT_DWORDS {
+            self.repeated.next = self.repeated.val()
+                | (self.answer.beat.val().data.get_bits::<FLIT_BITS>(0)
+                    << (32 * i).to_bits::<{ OFFSET_BITS + 3 }>());
+        }
+        self.gathered.write_data.next = self.repeated.val();
         self.gathered.write_address.next = self.place.q.val().get_bits::<4>(3);
         self.gathered.write.next = 0.into();
         if self.answer.valid.val() && self.answer.ready.val() {
-            self.gathered.write.next = bits::<8>(1) << self.place.q.val().get_bits::<3>(0);
+            self.gathered.write.next = bits::<FLIT_DWORDS>(1) << self.place.q.val().get_bits::<3>(0);
             if self.place.q.val() == PAYLOAD_DWORD {
                 self.header.d.next = self.answer.beat.val().header;
             }
@@ -91,7 +90,7 @@ impl Logic for CcEncoder {
         if !self.offered.q.val() || self.cc.ready.val() {
             self.offered.d.next = self.sending.q.val();
             if self.sending.q.val() {
-                self.output_beat.d.next.data = self.gathered.read_data.val();
+                self.output_beat.d.next.data = self.gathered.read_data.val().get_bits::<256>(0);
                 if self.row.q.val() == 0 {
                     self.output_beat.d.next.data = self.descriptor.val().into();
                 }

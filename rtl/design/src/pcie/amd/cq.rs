@@ -1,6 +1,7 @@
 //! Decodes the host's requests.
 
 use super::bus::*;
+use crate::formats::*;
 use crate::pcie::tlp::*;
 use crate::prim::*;
 
@@ -44,7 +45,7 @@ impl Logic for CqDecoder {
 
         self.request.valid.next = self.cq.valid.val();
         self.cq.ready.next = self.request.ready.val();
-        self.request.beat.next.data = self.cq.beat.val().data;
+        self.request.beat.next.data = self.cq.beat.val().data.get_bits::<FLIT_BITS>(0);
         self.request.beat.next.last = self.cq.beat.val().last;
         self.request.beat.next.corrupt = self.cq.beat.val().user.discontinue && self.cq.beat.val().last;
         self.request.beat.next.read = self.read.val();
@@ -61,7 +62,7 @@ impl Logic for CqDecoder {
         }
         self.request.beat.next.mask = 0.into();
         if self.is_write.val() {
-            self.request.beat.next.mask = self.cq.beat.val().user.byte_enables;
+            self.request.beat.next.mask = self.cq.beat.val().user.byte_enables.get_bits::<FLIT_BYTES>(0);
         }
 
         if self.cq.valid.val() && self.cq.ready.val() {

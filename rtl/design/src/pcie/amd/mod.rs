@@ -14,6 +14,7 @@ use self::cq::CqDecoder;
 use self::rc::RcDecoder;
 use self::rq::RqEncoder;
 use super::tlp::*;
+use crate::formats::*;
 use crate::prim::*;
 
 /// The dword address of the Device Control register in the hard block's configuration space.
@@ -28,7 +29,7 @@ pub struct AmdAdapter {
     pub answer: Sink<AnswerDword>,
     pub abandon_answer: Signal<In, Bit>,
     pub header: Sink<RequestHeader>,
-    pub payload: Sink<Bits<256>>,
+    pub payload: Sink<Word>,
     pub write_sent: Signal<Out, Bit>,
     pub completion: Source<CompletionBeat>,
     pub core: Signal<In, CoreStatus>,
@@ -78,7 +79,7 @@ impl Logic for AmdAdapter {
         self.cc.cc.ready.next = self.bus.s_axis_cc_tready.val();
 
         Sink::<RequestHeader>::link(&mut self.header, &mut self.rq.header);
-        Sink::<Bits<256>>::link(&mut self.payload, &mut self.rq.payload);
+        Sink::<Word>::link(&mut self.payload, &mut self.rq.payload);
         self.bus.s_axis_rq_tvalid.next = self.rq.rq.valid.val();
         self.bus.s_axis_rq_tdata.next = self.rq.rq.beat.val().data;
         self.bus.s_axis_rq_tuser.next = self.rq.rq.beat.val().user.into();

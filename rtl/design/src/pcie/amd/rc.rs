@@ -1,6 +1,7 @@
 //! Decodes the completions for the card's reads.
 
 use super::bus::*;
+use crate::formats::*;
 use crate::pcie::tlp::*;
 use crate::prim::*;
 
@@ -51,7 +52,7 @@ impl Logic for RcDecoder {
 
         self.completion.valid.next = self.rc.valid.val();
         self.rc.ready.next = self.completion.ready.val();
-        self.completion.beat.next.data = self.rc.beat.val().data;
+        self.completion.beat.next.data = self.rc.beat.val().data.get_bits::<FLIT_BITS>(0);
         self.completion.beat.next.header = self.held.d.val();
         self.completion.beat.next.first = !self.in_packet.q.val();
         self.completion.beat.next.last = self.rc.beat.val().last;

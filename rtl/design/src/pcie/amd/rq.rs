@@ -1,6 +1,7 @@
 //! Encodes the card's reads and writes.
 
 use super::bus::*;
+use crate::formats::*;
 use crate::pcie::tlp::*;
 use crate::prim::*;
 
@@ -18,7 +19,7 @@ bundle! {
 pub struct RqEncoder {
     pub clock: Signal<In, Domain>,
     pub header: Sink<RequestHeader>,
-    pub payload: Sink<Bits<256>>,
+    pub payload: Sink<Word>,
     pub rq: Source<RqBeat>,
     pub sequence_number: Signal<In, Bits<6>>,
     pub sequence_valid: Signal<In, Bit>,
@@ -123,7 +124,7 @@ impl Logic for RqEncoder {
         }
         if self.starts.val() || self.advance.val() && self.in_packet.q.val() {
             if self.in_packet.q.val() {
-                self.output_beat.d.next.data = self.payload.beat.val();
+                self.output_beat.d.next.data = self.payload.beat.val().get_bits::<256>(0);
                 // Only a reset of the core takes a queued payload away.
                 self.output_beat.d.next.user.discontinue =
                     self.output_beat.q.val().user.discontinue || !self.payload.valid.val();

@@ -1,0 +1,12 @@
+//! The transmit engine: from descriptors to request packets.
+
+mod admission;
+mod atomic_limit;
+mod header_builder;
+mod numbering;
+mod scheduler;
+mod segmenter;
+mod source_translator;
+mod top;
+
+pub use top::TxEngine;
