@@ -22,7 +22,7 @@ pub struct Endpoint {
     pub pcie: Signal<In, Domain>,
     pub bus: PcieBus,
     pub clock: Signal<In, Domain>,
-    pub inject: [Source<Flit>; CLASSES],
+    pub inject: [RevocableSource<Flit>; CLASSES],
     pub eject: [Sink<Flit>; CLASSES],
     pub epoch: Signal<Out, Bits<2>>,
     pub table_write: Signal<Out, TableWrite>,
@@ -108,7 +108,7 @@ impl Logic for Endpoint {
         self.table_write.next = self.registers.table_write.val();
 
         self.processor.access.next = self.decoder.access.val();
-        Source::<RegisterAccess>::join(&mut self.processor.request, &mut self.decoder.firmware);
+        RevocableSource::<RegisterAccess>::join(&mut self.processor.request, &mut self.decoder.firmware);
         self.processor.answered.next = self.decoder.firmware_answered.val();
         self.processor.answer_data.next = self.decoder.firmware_data.val();
         Source::<ReadRequest>::join(&mut self.processor.fetch, &mut self.host.read_request[READ_FIRMWARE]);
@@ -130,58 +130,67 @@ impl Logic for Endpoint {
             self.rdma.owners[i].next = self.registers.owners[i].val();
         }
         Source::<ReadRequest>::join(
-            &mut self.rdma.descriptors.request,
+            &mut self.rdma.descriptor_reads.request,
             &mut self.host.read_request[READ_DESCRIPTORS],
         );
-        Source::<ReadBeat>::join(&mut self.host.read_data[READ_DESCRIPTORS], &mut self.rdma.descriptors.data);
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_DESCRIPTORS],
+            &mut self.rdma.descriptor_reads.data,
+        );
         Source::<ReadRequest>::join(
-            &mut self.rdma.tx_page_table.request,
+            &mut self.rdma.tx_page_table_reads.request,
             &mut self.host.read_request[READ_TX_PAGE_TABLE],
         );
         Source::<ReadBeat>::join(
             &mut self.host.read_data[READ_TX_PAGE_TABLE],
-            &mut self.rdma.tx_page_table.data,
+            &mut self.rdma.tx_page_table_reads.data,
         );
         Source::<ReadRequest>::join(
-            &mut self.rdma.tx_payload.request,
+            &mut self.rdma.tx_payload_reads.request,
             &mut self.host.read_request[READ_TX_PAYLOAD],
         );
-        Source::<ReadBeat>::join(&mut self.host.read_data[READ_TX_PAYLOAD], &mut self.rdma.tx_payload.data);
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_TX_PAYLOAD],
+            &mut self.rdma.tx_payload_reads.data,
+        );
         Source::<ReadRequest>::join(
-            &mut self.rdma.receive_descriptors.request,
+            &mut self.rdma.receive_descriptor_reads.request,
             &mut self.host.read_request[READ_RECEIVE_DESCRIPTORS],
         );
         Source::<ReadBeat>::join(
             &mut self.host.read_data[READ_RECEIVE_DESCRIPTORS],
-            &mut self.rdma.receive_descriptors.data,
+            &mut self.rdma.receive_descriptor_reads.data,
         );
         Source::<ReadRequest>::join(
-            &mut self.rdma.rx_page_table.request,
+            &mut self.rdma.rx_page_table_reads.request,
             &mut self.host.read_request[READ_RX_PAGE_TABLE],
         );
         Source::<ReadBeat>::join(
             &mut self.host.read_data[READ_RX_PAGE_TABLE],
-            &mut self.rdma.rx_page_table.data,
+            &mut self.rdma.rx_page_table_reads.data,
         );
         Source::<ReadRequest>::join(
-            &mut self.rdma.rx_words.request,
+            &mut self.rdma.rx_word_reads.request,
             &mut self.host.read_request[READ_RX_WORDS],
         );
-        Source::<ReadBeat>::join(&mut self.host.read_data[READ_RX_WORDS], &mut self.rdma.rx_words.data);
+        Source::<ReadBeat>::join(&mut self.host.read_data[READ_RX_WORDS], &mut self.rdma.rx_word_reads.data);
         Source::<ReadRequest>::join(
-            &mut self.rdma.get_payload.request,
+            &mut self.rdma.get_payload_reads.request,
             &mut self.host.read_request[READ_GET_PAYLOAD],
         );
-        Source::<ReadBeat>::join(&mut self.host.read_data[READ_GET_PAYLOAD], &mut self.rdma.get_payload.data);
-        Source::<WriteBeat>::join(&mut self.rdma.payload.write, &mut self.host.write[WRITE_PAYLOAD]);
-        Source::<Bit>::join(&mut self.host.write_done[WRITE_PAYLOAD], &mut self.rdma.payload.done);
-        Source::<WriteBeat>::join(&mut self.rdma.rings.write, &mut self.host.write[WRITE_RINGS]);
-        Source::<Bit>::join(&mut self.host.write_done[WRITE_RINGS], &mut self.rdma.rings.done);
+        Source::<ReadBeat>::join(
+            &mut self.host.read_data[READ_GET_PAYLOAD],
+            &mut self.rdma.get_payload_reads.data,
+        );
+        RevocableSource::<WriteBeat>::join(&mut self.rdma.payload_write, &mut self.host.write[WRITE_PAYLOAD]);
+        Source::<Bit>::join(&mut self.host.write_done[WRITE_PAYLOAD], &mut self.rdma.payload_done);
+        Source::<WriteBeat>::join(&mut self.rdma.ring_writes.write, &mut self.host.write[WRITE_RINGS]);
+        Source::<Bit>::join(&mut self.host.write_done[WRITE_RINGS], &mut self.rdma.ring_writes.done);
         Source::<QueueId>::join(&mut self.rdma.interrupt, &mut self.host.interrupt);
 
         self.local_ports.held.next = self.processor.hold.val();
         for class in 0..CLASSES {
-            Source::<Flit>::link(&mut self.inject[class], &mut self.local_ports.inject[class]);
+            RevocableSource::<Flit>::link(&mut self.inject[class], &mut self.local_ports.inject[class]);
             Sink::<Flit>::link(&mut self.eject[class], &mut self.local_ports.eject[class]);
             Source::<Flit>::join(&mut self.rdma.inject[class], &mut self.local_ports.from_rdma[class]);
             Source::<Flit>::join(&mut self.local_ports.to_rdma[class], &mut self.rdma.eject[class]);

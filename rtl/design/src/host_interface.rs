@@ -22,7 +22,7 @@ pub struct HostInterface {
     pub read_request: Vec<Sink<ReadRequest>>,
     /// Starts once the whole read has arrived or failed. A client that stalls it holds up nobody else.
     pub read_data: Vec<Source<ReadBeat>>,
-    pub write: Vec<Sink<WriteBeat>>,
+    pub write: Vec<RevocableSink<WriteBeat>>,
     /// False once the write is ordered ahead of all that the card sends later. True if it failed; a part of
     /// it may still have reached memory.
     pub write_done: Vec<Source<Bit>>,
@@ -66,7 +66,7 @@ impl HostInterface {
         Self {
             read_request: many(read_buffer_bytes.len(), Sink::default),
             read_data: many(read_buffer_bytes.len(), Source::default),
-            write: many(write_clients, Sink::default),
+            write: many(write_clients, RevocableSink::default),
             write_done: many(write_clients, Source::default),
             crossing: PcieCrossing::new(),
             completer: Completer::new(),
@@ -95,14 +95,14 @@ impl Logic for HostInterface {
         self.host_up.next = self.monitor.state.val().up;
 
         self.completer.host.next = self.monitor.state.val();
-        Source::<HostBeat>::join(&mut self.crossing.host_request, &mut self.completer.request);
-        Source::<AnswerDword>::join(&mut self.completer.answer, &mut self.crossing.answer);
+        RevocableSource::<HostBeat>::join(&mut self.crossing.host_request, &mut self.completer.request);
+        RevocableSource::<AnswerDword>::join(&mut self.completer.answer, &mut self.crossing.answer);
         Source::<Store>::link(&mut self.store, &mut self.completer.store);
         Source::<Bits<20>>::link(&mut self.load, &mut self.completer.load);
         Sink::<Bits<64>>::link(&mut self.load_data, &mut self.completer.load_data);
         Sink::<QueueId>::link(&mut self.interrupt, &mut self.completer.interrupt);
         self.completer.moderation_cycles.next = self.moderation_cycles.val();
-        Source::<MsixEntry>::join(&mut self.completer.message, &mut self.writes.message);
+        RevocableSource::<MsixEntry>::join(&mut self.completer.message, &mut self.writes.message);
         self.completer.message_result.next = self.writes.message_result.val();
 
         self.reads.host.next = self.monitor.state.val();
@@ -111,18 +111,18 @@ impl Logic for HostInterface {
             Sink::<ReadRequest>::link(&mut self.read_request[i], &mut self.reads.request[i]);
             Source::<ReadBeat>::link(&mut self.read_data[i], &mut self.reads.data[i]);
         }
-        Source::<RequestHeader>::join(&mut self.reads.header, &mut self.merge.read);
-        Source::<CompletionBeat>::join(&mut self.crossing.completion, &mut self.reads.completion);
+        RevocableSource::<RequestHeader>::join(&mut self.reads.header, &mut self.merge.read);
+        RevocableSource::<CompletionBeat>::join(&mut self.crossing.completion, &mut self.reads.completion);
 
         self.writes.host.next = self.monitor.state.val();
         for i in 0..self._write_clients {
-            Sink::<WriteBeat>::link(&mut self.write[i], &mut self.writes.write[i]);
+            RevocableSink::<WriteBeat>::link(&mut self.write[i], &mut self.writes.write[i]);
             Source::<Bit>::link(&mut self.write_done[i], &mut self.writes.done[i]);
         }
-        Source::<RequestHeader>::join(&mut self.writes.header, &mut self.merge.write);
-        Source::<Word>::join(&mut self.writes.payload, &mut self.crossing.payload);
-        Source::<Bit>::join(&mut self.crossing.write_sent, &mut self.writes.sent);
-        Source::<RequestHeader>::join(&mut self.merge.merged, &mut self.crossing.header);
+        RevocableSource::<RequestHeader>::join(&mut self.writes.header, &mut self.merge.write);
+        RevocableSource::<Word>::join(&mut self.writes.payload, &mut self.crossing.payload);
+        RevocableSource::<Bit>::join(&mut self.crossing.write_sent, &mut self.writes.sent);
+        RevocableSource::<RequestHeader>::join(&mut self.merge.merged, &mut self.crossing.header);
 
         self.was_idle.d.next = self.reads.idle.val() && self.writes.idle.val() && self.completer.idle.val();
         self.idle.next = self.was_idle.q.val();

@@ -73,7 +73,7 @@ impl Logic for Nic {
         self.switch.epoch.next = self.endpoint.epoch.val();
         self.switch.table_write.next = self.endpoint.table_write.val();
         for class in 0..CLASSES {
-            Source::<Flit>::join(&mut self.endpoint.inject[class], &mut self.switch.inject[class]);
+            RevocableSource::<Flit>::join(&mut self.endpoint.inject[class], &mut self.switch.inject[class]);
             Source::<Flit>::join(&mut self.switch.eject[class], &mut self.endpoint.eject[class]);
         }
 
@@ -101,8 +101,14 @@ impl Logic for Nic {
             self.links[p].settings.next = self.link_registers[p].settings.val();
             self.link_registers[p].state.next = self.links[p].state.val();
             self.link_registers[p].events.next = self.links[p].events.val();
-            Source::<Message>::join(&mut self.link_registers[p].message_out, &mut self.links[p].message_out);
-            Source::<Message>::join(&mut self.links[p].message_in, &mut self.link_registers[p].message_in);
+            RevocableSource::<Message>::join(
+                &mut self.link_registers[p].message_out,
+                &mut self.links[p].message_out,
+            );
+            RevocableSource::<Message>::join(
+                &mut self.links[p].message_in,
+                &mut self.link_registers[p].message_in,
+            );
         }
 
         for i in 0..self.absent.len() {

@@ -22,6 +22,14 @@ block! {
 }
 
 block! {
+    Wall { push: Sink<Bits<4>> }
+    #[hdl_gen]
+    fn update(&mut self) {
+        self.push.ready.next = self.push.beat.val().all();
+    }
+}
+
+block! {
     Theatre {
         clock: Signal<In, Domain>,
         offer: Signal<In, Bit>,
@@ -31,11 +39,11 @@ block! {
         passed: RevocableSource<Bits<4>>,
         pushed: RevocableSink<Bits<4>>,
         puppet: Puppet,
-        skid: SkidBuffer<Bits<4>>,
+        wall: Wall,
     }
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, puppet, skid);
+        clock!(self, clock, puppet);
         self.puppet.offer.next = self.offer.val();
         self.puppet.high.next = self.high.val();
         Source::<Pair>::link(&mut self.out, &mut self.puppet.out);
@@ -44,10 +52,9 @@ block! {
         self.passed.beat.next = self.loose.beat.val();
         self.loose.ready.next = self.passed.ready.val();
 
-        self.skid.push.valid.next = self.pushed.valid.val();
-        self.skid.push.beat.next = self.pushed.beat.val();
-        self.pushed.ready.next = self.skid.push.ready.val();
-        self.skid.pop.ready.next = false;
+        self.wall.push.valid.next = self.pushed.valid.val();
+        self.wall.push.beat.next = self.pushed.beat.val();
+        self.pushed.ready.next = self.wall.push.ready.val();
     }
 }
 
@@ -81,7 +88,7 @@ fn an_offer_that_is_withdrawn_or_changes_fails_with_its_path() {
 #[test]
 fn the_logic_that_drives_a_childs_sink_is_checked() {
     let failure = play(&theatre(), &[&[("pushed_valid", 1)], &[], &[], &[("pushed_valid", 0)]]).unwrap();
-    assert!(failure.starts_with("stream dut0.toroid_theatre.skid_push "), "{failure}");
+    assert!(failure.starts_with("stream dut0.toroid_theatre.wall_push "), "{failure}");
 }
 
 #[test]
@@ -103,11 +110,7 @@ fn a_stream_is_checked_once_and_outside_the_modules() {
     let places = binds.map(|line| [1, 3].map(|at| line.split(' ').nth(at).unwrap()));
     assert_eq!(
         places.collect::<Vec<_>>(),
-        [
-            ["toroid_puppet", "out_handshake"],
-            ["toroid_skid_buffer_bits_4", "pop_handshake"],
-            ["toroid_theatre", "skid_push_handshake"]
-        ]
+        [["toroid_puppet", "out_handshake"], ["toroid_theatre", "wall_push_handshake"]]
     );
     assert!(design.modules.values().all(|module| !module.verilog.contains("handshake_check")));
 }
@@ -145,8 +148,8 @@ block! {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, skid);
-        Sink::<Pair>::link(&mut self.push, &mut self.skid.push);
-        Source::<Pair>::join(&mut self.skid.pop, &mut self.lenient.push);
+        Sink::<Pair>::link(&mut self.push, &mut self.wall.push);
+        Source::<Pair>::join(&mut self.wall.pop, &mut self.lenient.push);
         self.lenient.take.next = self.take.val();
         self.taken.next = self.lenient.taken.val();
     }

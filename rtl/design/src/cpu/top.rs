@@ -16,7 +16,7 @@ pub struct Processor {
     pub access: Signal<In, RegisterAccess>,
     pub read_data: Signal<Out, Bits<64>>,
     /// From firmware to the card's registers. A load is answered for one cycle.
-    pub request: Source<RegisterAccess>,
+    pub request: RevocableSource<RegisterAccess>,
     pub answered: Signal<In, Bit>,
     pub answer_data: Signal<In, Bits<64>>,
     pub placed: Signal<Out, Bit>,

@@ -35,7 +35,7 @@ pub struct BarDecoder {
     pub kernel_data: Signal<In, Bits<64>>,
     pub link_data: [Signal<In, Bits<64>>; LINKS],
     /// One that writes no byte is a load, and is answered for one cycle.
-    pub firmware: Sink<RegisterAccess>,
+    pub firmware: RevocableSink<RegisterAccess>,
     pub firmware_answered: Signal<Out, Bit>,
     pub firmware_data: Signal<Out, Bits<64>>,
     rung: Reg<Doorbells>,

@@ -22,8 +22,8 @@ pub struct LinkRegisters {
     pub state: Signal<In, LinkState>,
     pub events: Signal<In, LinkEvents>,
     /// Offered for one cycle.
-    pub message_out: Source<Message>,
-    pub message_in: Sink<Message>,
+    pub message_out: RevocableSource<Message>,
+    pub message_in: RevocableSink<Message>,
     /// For the processor, a cycle late.
     pub signs: Signal<Out, LinkSigns>,
     shown: Reg<LinkSigns>,

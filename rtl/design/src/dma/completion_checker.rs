@@ -16,7 +16,7 @@ pub struct CompletionChecker {
     pub issued: Signal<In, Bit>,
     pub issued_tag: Signal<In, Bits<6>>,
     pub issued_piece: Signal<In, ReadPiece>,
-    pub completion: Sink<CompletionBeat>,
+    pub completion: RevocableSink<CompletionBeat>,
     /// May be ignored.
     pub due_valid: Signal<In, Bit>,
     pub due_tag: Signal<In, Bits<6>>,

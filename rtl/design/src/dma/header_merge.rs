@@ -8,9 +8,9 @@ use crate::prim::*;
 #[derive(LogicBlock, Default)]
 pub struct HeaderMerge {
     pub clock: Signal<In, Domain>,
-    pub read: Sink<RequestHeader>,
-    pub write: Sink<RequestHeader>,
-    pub merged: Source<RequestHeader>,
+    pub read: RevocableSink<RequestHeader>,
+    pub write: RevocableSink<RequestHeader>,
+    pub merged: RevocableSource<RequestHeader>,
     reads_turn: Reg<Bit>,
     read_wins: Signal<Local, Bit>,
     tag: Tag<Self>,

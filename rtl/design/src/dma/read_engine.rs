@@ -21,8 +21,8 @@ pub struct ReadEngine {
     pub timeout_cycles: Signal<In, Bits<24>>,
     pub request: Vec<Sink<ReadRequest>>,
     pub data: Vec<Source<ReadBeat>>,
-    pub header: Source<RequestHeader>,
-    pub completion: Sink<CompletionBeat>,
+    pub header: RevocableSource<RequestHeader>,
+    pub completion: RevocableSink<CompletionBeat>,
     pub events: Signal<Out, HostEvents>,
     /// No read waits for the host.
     pub quiet: Signal<Out, Bit>,
@@ -64,7 +64,7 @@ impl Logic for ReadEngine {
             self.queue[i].clock.next = self.clock.val();
             Sink::<ReadRequest>::link(&mut self.request[i], &mut self.queue[i].request);
             Source::<ReadBeat>::link(&mut self.data[i], &mut self.queue[i].data);
-            Source::<ReadJob>::join(&mut self.queue[i].job, &mut self.splitter.job[i]);
+            RevocableSource::<ReadJob>::join(&mut self.queue[i].job, &mut self.splitter.job[i]);
             self.splitter.next_slot[i].next = self.queue[i].next_slot.val();
             self.queue[i].slot_taken.next = self.splitter.slot_taken.val().get_bit(i);
             self.queue[i].write.next = self.aligner.write.val();
@@ -78,7 +78,7 @@ impl Logic for ReadEngine {
         self.splitter.host.next = self.host.val();
         self.splitter.paused.next = self.outcomes.clearing.val();
         self.splitter.offer.next = self.pool.offer.val();
-        Source::<RequestHeader>::link(&mut self.header, &mut self.splitter.header);
+        RevocableSource::<RequestHeader>::link(&mut self.header, &mut self.splitter.header);
 
         self.pool.host.next = self.host.val();
         self.pool.timeout_cycles.next = self.timeout_cycles.val();
@@ -94,7 +94,7 @@ impl Logic for ReadEngine {
         self.completions.issued.next = self.splitter.issued.val();
         self.completions.issued_tag.next = self.splitter.piece_tag.val();
         self.completions.issued_piece.next = self.splitter.piece.val();
-        Sink::<CompletionBeat>::link(&mut self.completion, &mut self.completions.completion);
+        RevocableSink::<CompletionBeat>::link(&mut self.completion, &mut self.completions.completion);
         self.completions.due_valid.next = self.pool.due_valid.val();
         self.completions.due_tag.next = self.pool.due_tag.val();
         self.completions.state.next = self.pool.state.val();

@@ -39,7 +39,7 @@ pub struct ReadQueue {
     pub clock: Signal<In, Domain>,
     pub request: Sink<ReadRequest>,
     pub data: Source<ReadBeat>,
-    pub job: Source<ReadJob>,
+    pub job: RevocableSource<ReadJob>,
     pub next_slot: Signal<Out, Bits<7>>,
     pub slot_taken: Signal<In, Bit>,
     pub write: Signal<In, BufferWrite>,

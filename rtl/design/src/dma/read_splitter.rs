@@ -18,12 +18,12 @@ pub struct ReadSplitter {
     pub host: Signal<In, HostState>,
     /// Holds all back while the queues are being cleared.
     pub paused: Signal<In, Bit>,
-    pub job: Vec<Sink<ReadJob>>,
+    pub job: Vec<RevocableSink<ReadJob>>,
     pub next_slot: Vec<Signal<In, Bits<7>>>,
     pub slot_taken: Signal<Out, Bits<MOST_READ_CLIENTS>>,
     pub offer: Signal<In, TagOffer>,
     /// Withdrawn if the host ceases to be active.
-    pub header: Source<RequestHeader>,
+    pub header: RevocableSource<RequestHeader>,
     pub tag_taken: Signal<Out, Bit>,
     /// The piece whose header went out in the previous cycle, if `issued`.
     pub piece: Signal<Out, ReadPiece>,
@@ -61,7 +61,7 @@ impl ReadSplitter {
         let greedy =
             buffer_bytes.iter().rev().fold(0, |set, &bytes| set << 1 | u64::from(bytes > MODEST_BYTES));
         Self {
-            job: many(clients, Sink::default),
+            job: many(clients, RevocableSink::default),
             next_slot: many(clients, Signal::default),
             tag: Tag::with(&[("_greedy", greedy)]),
             _greedy: greedy,

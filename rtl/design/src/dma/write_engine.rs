@@ -16,14 +16,14 @@ use crate::prim::*;
 pub struct WriteEngine {
     pub clock: Signal<In, Domain>,
     pub host: Signal<In, HostState>,
-    pub write: Vec<Sink<WriteBeat>>,
+    pub write: Vec<RevocableSink<WriteBeat>>,
     pub done: Vec<Source<Bit>>,
     /// The beat holds until the message's result.
-    pub message: Sink<MsixEntry>,
+    pub message: RevocableSink<MsixEntry>,
     pub message_result: Signal<Out, WriteResult>,
-    pub payload: Source<Word>,
-    pub header: Source<RequestHeader>,
-    pub sent: Sink<Bit>,
+    pub payload: RevocableSource<Word>,
+    pub header: RevocableSource<RequestHeader>,
+    pub sent: RevocableSink<Bit>,
     /// No write waits for the host.
     pub quiet: Signal<Out, Bit>,
     pub idle: Signal<Out, Bit>,
@@ -41,7 +41,7 @@ impl WriteEngine {
     pub fn new(clients: usize) -> Self {
         assert!((1..=MOST_WRITE_CLIENTS).contains(&clients), "{clients} write clients");
         Self {
-            write: many(clients, Sink::default),
+            write: many(clients, RevocableSink::default),
             done: many(clients, Source::default),
             queue: many(clients, WriteQueue::new),
             sender: WriteSender::new(clients + 1),
@@ -59,20 +59,20 @@ impl Logic for WriteEngine {
     fn update(&mut self) {
         clock!(self, clock, sender, tracker);
         self.sender.host.next = self.host.val();
-        Source::<Word>::link(&mut self.payload, &mut self.sender.payload);
-        Source::<RequestHeader>::link(&mut self.header, &mut self.sender.header);
-        Source::<WriteRecord>::join(&mut self.sender.record, &mut self.tracker.record);
+        RevocableSource::<Word>::link(&mut self.payload, &mut self.sender.payload);
+        RevocableSource::<RequestHeader>::link(&mut self.header, &mut self.sender.header);
+        RevocableSource::<WriteRecord>::join(&mut self.sender.record, &mut self.tracker.record);
         self.tracker.host_up.next = self.host.val().up;
-        Sink::<Bit>::link(&mut self.sent, &mut self.tracker.sent);
+        RevocableSink::<Bit>::link(&mut self.sent, &mut self.tracker.sent);
         self.quiet.next = self.tracker.quiet.val();
 
         self.idle.next = true;
         for i in 0..self._clients {
             self.queue[i].clock.next = self.clock.val();
             self.queue[i].write_mask.next = (self.host.val()).write_mask;
-            Sink::<WriteBeat>::link(&mut self.write[i], &mut self.queue[i].write);
+            RevocableSink::<WriteBeat>::link(&mut self.write[i], &mut self.queue[i].write);
             Source::<Bit>::link(&mut self.done[i], &mut self.queue[i].done);
-            Source::<WritePiece>::join(&mut self.queue[i].piece, &mut self.sender.piece[i]);
+            RevocableSource::<WritePiece>::join(&mut self.queue[i].piece, &mut self.sender.piece[i]);
             self.queue[i].newer_row.next = self.sender.newer_row.val();
             self.queue[i].rows_read.next = self.sender.rows_read.val().get_bit(i);
             self.sender.rows[i].next = self.queue[i].rows.val();

@@ -26,9 +26,9 @@ bundle! {
 pub struct WriteQueue {
     pub clock: Signal<In, Domain>,
     pub write_mask: Signal<In, Bits<9>>,
-    pub write: Sink<WriteBeat>,
+    pub write: RevocableSink<WriteBeat>,
     pub done: Source<Bit>,
-    pub piece: Source<WritePiece>,
+    pub piece: RevocableSource<WritePiece>,
     /// `rows` follows `newer_row` in the same cycle.
     pub newer_row: Signal<In, Bits<6>>,
     pub rows: Signal<Out, RowPair>,

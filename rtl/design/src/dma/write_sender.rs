@@ -28,14 +28,14 @@ bundle! {
 pub struct WriteSender {
     pub clock: Signal<In, Domain>,
     pub host: Signal<In, HostState>,
-    pub piece: Vec<Sink<WritePiece>>,
+    pub piece: Vec<RevocableSink<WritePiece>>,
     pub newer_row: Signal<Out, Bits<6>>,
     pub rows: Vec<Signal<In, RowPair>>,
     pub rows_read: Signal<Out, Bits<SOURCES>>,
     /// These three are withdrawn when they cannot all take the last beat of a packet together.
-    pub payload: Source<Word>,
-    pub header: Source<RequestHeader>,
-    pub record: Source<WriteRecord>,
+    pub payload: RevocableSource<Word>,
+    pub header: RevocableSource<RequestHeader>,
+    pub record: RevocableSource<WriteRecord>,
     arbiter: Arbiter<SOURCES, 3>,
     funnel: Funnel,
     reading: Flop<Step>,
@@ -58,7 +58,7 @@ pub struct WriteSender {
 impl WriteSender {
     pub fn new(sources: usize) -> Self {
         Self {
-            piece: many(sources, Sink::default),
+            piece: many(sources, RevocableSink::default),
             rows: many(sources, Signal::default),
             _sources: sources,
             ..Self::default()

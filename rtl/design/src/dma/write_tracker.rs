@@ -11,8 +11,8 @@ use crate::prim::*;
 pub struct WriteTracker {
     pub clock: Signal<In, Domain>,
     pub host_up: Signal<In, Bit>,
-    pub record: Sink<WriteRecord>,
-    pub sent: Sink<Bit>,
+    pub record: RevocableSink<WriteRecord>,
+    pub sent: RevocableSink<Bit>,
     pub result: Signal<Out, WriteResult>,
     pub client: Signal<Out, Bits<3>>,
     /// No write waits for the host.
@@ -38,7 +38,9 @@ impl Logic for WriteTracker {
     fn update(&mut self) {
         dff_setup!(self, clock, unconfirmed, last_result, last_client);
         clock!(self, clock, records);
-        Sink::<WriteRecord>::link(&mut self.record, &mut self.records.push);
+        self.record.ready.next = self.records.push.ready.val();
+        self.records.push.valid.next = self.record.valid.val() && self.record.ready.val();
+        self.records.push.beat.next = self.record.beat.val();
         self.result.next = self.last_result.q.val();
         self.client.next = self.last_client.q.val();
         self.quiet.next = self.unconfirmed.q.val() == 0 && !self.sent.valid.val();

@@ -52,7 +52,7 @@ pub struct Channel {
     pub node: Signal<In, Node>,
     pub connection: Signal<In, Connection>,
     pub ticks: Signal<In, Ticks>,
-    pub packets: Source<Flit>,
+    pub packets: RevocableSource<Flit>,
     pub arrival: Signal<In, Arrival>,
     pub idle: Signal<Out, Bit>,
     pub failed: Signal<Out, Bit>,

@@ -8,7 +8,7 @@ use super::*;
 #[derive(LogicBlock, Default)]
 pub struct ChannelMultiplexer {
     pub clock: Signal<In, Domain>,
-    pub packets: Vec<Sink<Flit>>,
+    pub packets: Vec<RevocableSink<Flit>>,
     pub inject: Source<Flit>,
     pub eject: Sink<Flit>,
     pub arrival: Signal<Out, Arrival>,
@@ -27,7 +27,7 @@ pub struct ChannelMultiplexer {
 
 impl ChannelMultiplexer {
     pub fn new(channels: usize) -> Self {
-        Self { packets: many(channels, Sink::default), ..Self::default() }
+        Self { packets: many(channels, RevocableSink::default), ..Self::default() }
     }
 }
 
@@ -46,7 +46,7 @@ impl Logic for ChannelMultiplexer {
         if self.sending.q.val().any() {
             self.chosen.next = self.sending.q.val();
         }
-        self.output.push.valid.next = self.chosen.val().any();
+        self.output.push.valid.next = self.chosen.val().any() && self.output.push.ready.val();
         self.output.push.beat.next = self.packets[0].beat.val();
         for i in 0..self.packets.len() {
             self.packets[i].ready.next = self.output.push.ready.val() && self.chosen.val().get_bit(i);

@@ -10,7 +10,7 @@ use super::*;
 #[derive(LogicBlock, Default)]
 pub struct MemoryWriter {
     pub clock: Signal<In, Domain>,
-    pub data: Sink<Word>,
+    pub data: RevocableSink<Word>,
     pub piece: Sink<Mapped>,
     pub write: Source<WriteBeat>,
     pub write_done: Sink<Bit>,
@@ -53,7 +53,9 @@ impl Logic for MemoryWriter {
     fn update(&mut self) {
         dff_setup!(self, clock, beat, ended, failure);
         clock!(self, clock, beats, pieces, written, flusher);
-        Sink::<Word>::link(&mut self.data, &mut self.beats.push);
+        self.data.ready.next = self.beats.push.ready.val();
+        self.beats.push.valid.next = self.data.valid.val() && self.data.ready.val();
+        self.beats.push.beat.next = self.data.beat.val();
         Sink::<Mapped>::link(&mut self.piece, &mut self.pieces.push);
         self.offers.next = self.pieces.pop.valid.val() && self.written.push.ready.val();
         self.is_last.next = self.beat.q.val() + 1 == self.pieces.pop.beat.val().beats;

@@ -13,7 +13,7 @@ states! { enum Stage { Empty, Measure, Count, Offer } }
 #[derive(LogicBlock, Default)]
 pub struct KernelSegmenter {
     pub clock: Signal<In, Domain>,
-    pub transfer: Sink<Transfer>,
+    pub transfer: RevocableSink<Transfer>,
     /// One more beat can be moved.
     pub gains: Signal<In, Bit>,
     pub piece: Source<Piece>,

@@ -78,7 +78,7 @@ impl Logic for KernelEngine {
             self.ends[i].connection.next = self.registers.connections[i].val();
             self.ends[i].ticks.next = self.ticks.val();
             self.ends[i].arrival.next = self.multiplexer.arrival.val();
-            Source::<Flit>::join(&mut self.ends[i].packets, &mut self.multiplexer.packets[i]);
+            RevocableSource::<Flit>::join(&mut self.ends[i].packets, &mut self.multiplexer.packets[i]);
             self.states.next.count = (i + 1).to_bits::<4>();
             self.states.next.idle = self.states.val().idle.replace_bit(i, self.ends[i].idle.val());
             self.states.next.failed = self.states.val().failed.replace_bit(i, self.ends[i].failed.val());

@@ -18,7 +18,7 @@ pub(super) struct Deframer {
     /// Without it no replay is asked for. The sender then runs dry, and its control blocks show a lane that
     /// has been reset its polarity.
     pub hears_all: Signal<In, Bit>,
-    pub reports: Vec<Sink<Report>>,
+    pub reports: Vec<RevocableSink<Report>>,
     pub heard: Vec<Signal<Out, Heard>>,
     /// A pulse for each bad report.
     pub damaged: Signal<Out, Lanes>,
@@ -56,7 +56,7 @@ pub(super) struct Deframer {
 impl Deframer {
     pub fn new(lanes: usize) -> Self {
         Self {
-            reports: many(lanes, Sink::default),
+            reports: many(lanes, RevocableSink::default),
             heard: many(lanes, Signal::default),
             read_slot: many(lanes, Signal::default),
             fronts: many(lanes, Flop::default),

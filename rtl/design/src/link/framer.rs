@@ -12,17 +12,17 @@ const QUIET_CYCLES: u64 = 3;
 pub(super) struct Framer {
     pub clock: Signal<In, Domain>,
     pub open: Signal<In, Bit>,
-    pub flits: Sink<QueuedFlit>,
+    pub flits: RevocableSink<QueuedFlit>,
     /// The neighbour's.
     pub wanted: Signal<In, Acknowledgement>,
     pub rewind: Signal<Out, Bit>,
     pub acknowledgement: Signal<In, Acknowledgement>,
     pub freed: Vec<Signal<In, Credits>>,
     pub hello: Signal<In, Hello>,
-    pub notices: Sink<Fields>,
+    pub notices: RevocableSink<Fields>,
     /// It is time to repeat the notices.
     pub refresh: Signal<Out, Bit>,
-    pub pieces: Source<Piece>,
+    pub pieces: RevocableSource<Piece>,
     pub frame_ends: Signal<Out, Bit>,
     /// The open frame, without its note.
     frame: Reg<Trailer>,

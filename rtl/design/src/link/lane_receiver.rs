@@ -28,7 +28,7 @@ pub(super) struct LaneReceiver {
     pub clock: Signal<In, Domain>,
     pub prbs: Signal<In, Bit>,
     pub state: Signal<Out, LaneState>,
-    pub reports: Source<Report>,
+    pub reports: RevocableSource<Report>,
     pub read: Signal<In, Bit>,
     pub read_slot: Signal<In, Slot>,
     /// A cycle after `read`: this lane's blocks of that flit, where those of lane 0 belong.
@@ -160,7 +160,7 @@ impl Logic for LaneReceiver {
         self.crossing.push.valid.next = self.reporting.q.val();
         self.crossing.push.beat.next = self.report.q.val();
         self.crossing.push.beat.next.good = self.report.q.val().good && !self.crc_difference.q.val().any();
-        Source::<Report>::link(&mut self.reports, &mut self.crossing.pop);
+        RevocableSource::<Report>::link(&mut self.reports, &mut self.crossing.pop);
 
         self.blocks.next = 0.into();
         for i in 0..self.ring.len() {

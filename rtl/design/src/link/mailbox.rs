@@ -9,10 +9,10 @@ pub(super) struct Mailbox {
     pub clock: Signal<In, Domain>,
     pub open: Signal<In, Bit>,
     pub name: Signal<In, NodeName>,
-    pub outgoing: Sink<Message>,
+    pub outgoing: RevocableSink<Message>,
     pub pending: Signal<Out, Bit>,
-    pub incoming: Source<Message>,
-    pub notices: Source<Fields>,
+    pub incoming: RevocableSource<Message>,
+    pub notices: RevocableSource<Fields>,
     pub refresh: Signal<In, Bit>,
     /// Of lane 0.
     pub heard: Signal<In, Heard>,

@@ -21,7 +21,7 @@ pub(super) struct ReplayBuffer {
     pub acknowledgement: Signal<Out, Acknowledgement>,
     /// Withdraws the flit on offer, and goes back to the first that is not acknowledged.
     pub rewind: Signal<In, Bit>,
-    pub flits: Source<QueuedFlit>,
+    pub flits: RevocableSource<QueuedFlit>,
     /// Some flit has been acknowledged, or none waits for that.
     pub progress: Signal<Out, Bit>,
     pub empty: Signal<Out, Bit>,

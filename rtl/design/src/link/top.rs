@@ -28,8 +28,8 @@ pub struct Link {
     /// It is never stalled.
     pub receive: Signal<Out, LinkFlit>,
     pub receive_credit: Signal<In, Channels>,
-    pub message_out: Sink<Message>,
-    pub message_in: Source<Message>,
+    pub message_out: RevocableSink<Message>,
+    pub message_in: RevocableSource<Message>,
     pub settings: Signal<In, LinkSettings>,
     pub state: Signal<Out, LinkState>,
     pub events: Signal<Out, LinkEvents>,
@@ -102,12 +102,12 @@ impl Logic for Link {
         self.buffer.write_flit.next.flit = self.send.val().flit;
         self.buffer.heard.next = self.deframer.heard[self._lanes - 1].val();
         self.buffer.rewind.next = self.framer.rewind.val();
-        Source::<QueuedFlit>::join(&mut self.buffer.flits, &mut self.framer.flits);
+        RevocableSource::<QueuedFlit>::join(&mut self.buffer.flits, &mut self.framer.flits);
         self.framer.open.next = self.open.val();
         self.framer.wanted.next = self.buffer.acknowledgement.val();
         self.framer.acknowledgement.next = self.deframer.acknowledgement.val();
         self.framer.hello.next = self.handshake.hello.val();
-        Source::<Piece>::join(&mut self.framer.pieces, &mut self.transmitter.pieces);
+        RevocableSource::<Piece>::join(&mut self.framer.pieces, &mut self.transmitter.pieces);
         self.transmitter.prbs.next = self.mode.q.val().prbs;
         self.transmitter.lane_clock.next = self.transmitter_reset.lane_clock.val();
         self.transmitter_reset.request.next = false;
@@ -135,7 +135,7 @@ impl Logic for Link {
             self.receivers[i].prbs.next = self.mode.q.val().prbs;
             self.receivers[i].read.next = self.deframer.read.val();
             self.receivers[i].read_slot.next = self.deframer.read_slot[i].val();
-            Source::<Report>::join(&mut self.receivers[i].reports, &mut self.deframer.reports[i]);
+            RevocableSource::<Report>::join(&mut self.receivers[i].reports, &mut self.deframer.reports[i]);
             self.handshake.heard[i].next = self.deframer.heard[i].val();
             self.flit.next = self.flit.val()
                 | (self.receivers[i].blocks.val() << (64 * i).to_bits::<{ OFFSET_BITS + 3 }>());
@@ -190,9 +190,9 @@ impl Logic for Link {
         self.mailbox.refresh.next = self.framer.refresh.val();
         self.mailbox.heard.next = self.deframer.heard[0].val();
         self.mailbox.hearing.next = self.watchdog.hearing.val().get_bit(0);
-        Source::<Fields>::join(&mut self.mailbox.notices, &mut self.framer.notices);
-        Sink::<Message>::link(&mut self.message_out, &mut self.mailbox.outgoing);
-        Source::<Message>::link(&mut self.message_in, &mut self.mailbox.incoming);
+        RevocableSource::<Fields>::join(&mut self.mailbox.notices, &mut self.framer.notices);
+        RevocableSink::<Message>::link(&mut self.message_out, &mut self.mailbox.outgoing);
+        RevocableSource::<Message>::link(&mut self.message_in, &mut self.mailbox.incoming);
 
         self.live.next.up = self.open.val() && self.watchdog.hears_all.val();
         self.live.next.phase = self.handshake.hello.val().phase;

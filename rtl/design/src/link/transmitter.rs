@@ -10,7 +10,7 @@ const CROSSING_PIECES: usize = 8;
 #[derive(LogicBlock, Default)]
 pub(super) struct LinkTransmitter {
     pub clock: Signal<In, Domain>,
-    pub pieces: Sink<Piece>,
+    pub pieces: RevocableSink<Piece>,
     pub prbs: Signal<In, Bit>,
     pub lane_clock: Signal<In, Domain>,
     pub data: Vec<Signal<Out, Bits<64>>>,
@@ -51,7 +51,7 @@ impl Logic for LinkTransmitter {
         clock!(self, lane_clock, prbs_seen);
         self.crossing.push_clock.next = self.clock.val();
         self.crossing.pop_clock.next = self.lane_clock.val();
-        Sink::<Piece>::link(&mut self.pieces, &mut self.crossing.push);
+        RevocableSink::<Piece>::link(&mut self.pieces, &mut self.crossing.push);
         self.prbs_seen.d.next = self.prbs.val();
 
         self.crossing.pop.ready.next =

@@ -9,7 +9,7 @@ pub struct Hold {
     pub clock: Signal<In, Domain>,
     pub hold: Signal<In, Bit>,
     pub offered: Sink<Flit>,
-    pub passed: Source<Flit>,
+    pub passed: RevocableSource<Flit>,
     in_packet: Reg<Bit>,
     holding: Reg<Bit>,
     open: Signal<Local, Bit>,

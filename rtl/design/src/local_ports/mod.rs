@@ -16,7 +16,7 @@ pub struct LocalPorts {
     pub clock: Signal<In, Domain>,
     /// A bit for each class that may not start a packet.
     pub held: Signal<In, Bits<CLASSES>>,
-    pub inject: [Source<Flit>; CLASSES],
+    pub inject: [RevocableSource<Flit>; CLASSES],
     pub eject: [Sink<Flit>; CLASSES],
     pub from_rdma: [Sink<Flit>; CLASSES],
     pub to_rdma: [Source<Flit>; CLASSES],
@@ -43,7 +43,7 @@ impl Logic for LocalPorts {
         for class in 0..CLASSES {
             self.classes[class].clock.next = self.clock.val();
             self.classes[class].held.next = self.held.val().get_bit(class);
-            Source::<Flit>::link(&mut self.inject[class], &mut self.classes[class].inject);
+            RevocableSource::<Flit>::link(&mut self.inject[class], &mut self.classes[class].inject);
             Sink::<Flit>::link(&mut self.eject[class], &mut self.classes[class].eject);
             Sink::<Flit>::link(&mut self.from_rdma[class], &mut self.classes[class].from_rdma);
             Source::<Flit>::link(&mut self.to_rdma[class], &mut self.classes[class].to_rdma);

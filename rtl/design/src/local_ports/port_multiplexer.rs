@@ -12,7 +12,7 @@ pub struct PortMultiplexer {
     pub clock: Signal<In, Domain>,
     /// No packet may start.
     pub held: Signal<In, Bit>,
-    pub inject: Source<Flit>,
+    pub inject: RevocableSource<Flit>,
     pub eject: Sink<Flit>,
     pub from_rdma: Sink<Flit>,
     pub to_rdma: Source<Flit>,
@@ -43,7 +43,7 @@ impl Logic for PortMultiplexer {
         dff_setup!(self, clock, guest_sends, rdma_in_packet, ejecting, guest_receives);
         clock!(self, clock, hold);
         self.hold.hold.next = self.held.val();
-        Source::<Flit>::link(&mut self.inject, &mut self.hold.passed);
+        RevocableSource::<Flit>::link(&mut self.inject, &mut self.hold.passed);
         self.hold.offered.valid.next = self.from_rdma.valid.val();
         self.hold.offered.beat.next = self.from_rdma.beat.val();
         self.from_rdma.ready.next = self.hold.offered.ready.val();

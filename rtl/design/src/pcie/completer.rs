@@ -15,8 +15,8 @@ use crate::prim::*;
 pub struct Completer {
     pub clock: Signal<In, Domain>,
     pub host: Signal<In, HostState>,
-    pub request: Sink<HostBeat>,
-    pub answer: Source<AnswerDword>,
+    pub request: RevocableSink<HostBeat>,
+    pub answer: RevocableSource<AnswerDword>,
     pub takes_reads: Signal<Out, Bit>,
     pub bad_request: Signal<Out, Bit>,
     pub store: Source<Store>,
@@ -25,7 +25,7 @@ pub struct Completer {
     pub interrupt: Sink<QueueId>,
     pub moderation_cycles: Signal<In, Bits<16>>,
     /// The beat holds until the message's result.
-    pub message: Source<MsixEntry>,
+    pub message: RevocableSource<MsixEntry>,
     pub message_result: Signal<In, WriteResult>,
     pub idle: Signal<Out, Bit>,
     aligner: StoreAligner,
@@ -51,15 +51,15 @@ impl Logic for Completer {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, aligner, loads, vectors, sender);
-        Sink::<HostBeat>::link(&mut self.request, &mut self.aligner.request);
+        RevocableSink::<HostBeat>::link(&mut self.request, &mut self.aligner.request);
         Source::<Store>::link(&mut self.store, &mut self.aligner.store);
         self.aligner.link_reset.next = self.host.val().link_reset;
         self.bad_request.next = self.aligner.bad_request.val();
 
-        Source::<HostRead>::join(&mut self.aligner.read, &mut self.loads.read);
+        RevocableSource::<HostRead>::join(&mut self.aligner.read, &mut self.loads.read);
         Source::<Bits<20>>::link(&mut self.load, &mut self.loads.load);
         Sink::<Bits<64>>::link(&mut self.load_data, &mut self.loads.load_data);
-        Source::<AnswerDword>::link(&mut self.answer, &mut self.loads.answer);
+        RevocableSource::<AnswerDword>::link(&mut self.answer, &mut self.loads.answer);
         self.loads.link_reset.next = self.host.val().link_reset;
         self.loads.msix_load.ready.next = !self.sender.busy.val();
         self.loads.msix_data.next = self.vectors.load_data.val();

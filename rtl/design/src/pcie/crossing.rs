@@ -15,14 +15,14 @@ pub struct PcieCrossing {
     pub pcie: Signal<In, Domain>,
     pub bus: PcieBus,
     pub clock: Signal<In, Domain>,
-    pub host_request: Source<HostBeat>,
-    pub answer: Sink<AnswerDword>,
+    pub host_request: RevocableSource<HostBeat>,
+    pub answer: RevocableSink<AnswerDword>,
     /// A write's header is pushed with the last beat of its payload.
-    pub header: Sink<RequestHeader>,
-    pub payload: Sink<Word>,
+    pub header: RevocableSink<RequestHeader>,
+    pub payload: RevocableSink<Word>,
     /// One beat for each write that the hard block has sent, in order.
-    pub write_sent: Source<Bit>,
-    pub completion: Source<CompletionBeat>,
+    pub write_sent: RevocableSource<Bit>,
+    pub completion: RevocableSource<CompletionBeat>,
     pub core: Signal<In, CoreStatus>,
     pub status: Signal<Out, LinkStatus>,
     /// The hard block is or was just in reset. It shows even while the PCIe clock is stopped.
@@ -66,34 +66,34 @@ impl Logic for PcieCrossing {
         self.host_requests.push_clock.next = self.pcie.val();
         self.host_requests.pop_clock.next = self.clock.val();
         Source::<HostBeat>::join(&mut self.adapter.host_request, &mut self.host_requests.push);
-        Source::<HostBeat>::link(&mut self.host_request, &mut self.host_requests.pop);
+        RevocableSource::<HostBeat>::link(&mut self.host_request, &mut self.host_requests.pop);
 
         self.answers.push_clock.next = self.clock.val();
         self.answers.pop_clock.next = self.pcie.val();
-        Sink::<AnswerDword>::link(&mut self.answer, &mut self.answers.push);
-        Source::<AnswerDword>::join(&mut self.answers.pop, &mut self.adapter.answer);
+        RevocableSink::<AnswerDword>::link(&mut self.answer, &mut self.answers.push);
+        RevocableSource::<AnswerDword>::join(&mut self.answers.pop, &mut self.adapter.answer);
         self.adapter.abandon_answer.next = self.answers.pop_flushing.val();
 
         self.headers.push_clock.next = self.clock.val();
         self.headers.pop_clock.next = self.pcie.val();
-        Sink::<RequestHeader>::link(&mut self.header, &mut self.headers.push);
-        Source::<RequestHeader>::join(&mut self.headers.pop, &mut self.adapter.header);
+        RevocableSink::<RequestHeader>::link(&mut self.header, &mut self.headers.push);
+        RevocableSource::<RequestHeader>::join(&mut self.headers.pop, &mut self.adapter.header);
 
         self.payloads.push_clock.next = self.clock.val();
         self.payloads.pop_clock.next = self.pcie.val();
-        Sink::<Word>::link(&mut self.payload, &mut self.payloads.push);
-        Source::<Word>::join(&mut self.payloads.pop, &mut self.adapter.payload);
+        RevocableSink::<Word>::link(&mut self.payload, &mut self.payloads.push);
+        RevocableSource::<Word>::join(&mut self.payloads.pop, &mut self.adapter.payload);
 
         self.confirmations.push_clock.next = self.pcie.val();
         self.confirmations.pop_clock.next = self.clock.val();
         self.confirmations.push.valid.next = self.adapter.write_sent.val();
         self.confirmations.push.beat.next = true;
-        Source::<Bit>::link(&mut self.write_sent, &mut self.confirmations.pop);
+        RevocableSource::<Bit>::link(&mut self.write_sent, &mut self.confirmations.pop);
 
         self.completions.push_clock.next = self.pcie.val();
         self.completions.pop_clock.next = self.clock.val();
         Source::<CompletionBeat>::join(&mut self.adapter.completion, &mut self.completions.push);
-        Source::<CompletionBeat>::link(&mut self.completion, &mut self.completions.pop);
+        RevocableSource::<CompletionBeat>::link(&mut self.completion, &mut self.completions.pop);
 
         self.core_seen.d.next = self.core.val();
         self.adapter.core.next = self.core_seen.q.val();

@@ -14,7 +14,7 @@ states! { enum Step { Idle, Asking, Waiting, Answering } }
 #[derive(LogicBlock, Default)]
 pub struct LoadUnit {
     pub clock: Signal<In, Domain>,
-    pub read: Sink<HostRead>,
+    pub read: RevocableSink<HostRead>,
     /// The hard block may be given more credit for reads.
     pub takes_reads: Signal<Out, Bit>,
     /// The host no longer waits for the reads so far. A load under way is still seen through.
@@ -24,7 +24,7 @@ pub struct LoadUnit {
     /// `msix_data` is valid in the cycle after this is taken.
     pub msix_load: Source<Bits<20>>,
     pub msix_data: Signal<In, Bits<64>>,
-    pub answer: Source<AnswerDword>,
+    pub answer: RevocableSource<AnswerDword>,
     queue: Fifo<HostRead>,
     step: Reg<Step>,
     stale: Reg<Bit>,
@@ -53,7 +53,7 @@ impl Logic for LoadUnit {
     fn update(&mut self) {
         dff_setup!(self, clock, step, stale, address, bytes_left, dwords_left, word, in_msix);
         clock!(self, clock, queue);
-        self.queue.push.valid.next = self.read.valid.val() && !self.stale.q.val();
+        self.queue.push.valid.next = self.read.valid.val() && self.read.ready.val();
         self.queue.push.beat.next = self.read.beat.val();
         self.read.ready.next = self.queue.push.ready.val() && !self.stale.q.val();
         self.takes_reads.next = !self.queue.pop.valid.val();

@@ -18,12 +18,12 @@ bundle! {
 #[derive(LogicBlock, Default)]
 pub struct StoreAligner {
     pub clock: Signal<In, Domain>,
-    pub request: Sink<HostBeat>,
+    pub request: RevocableSink<HostBeat>,
     pub link_reset: Signal<In, Bit>,
     pub store: Source<Store>,
     /// `store.beat` is meant for the 8 KiB of MSI-X, for this one cycle.
     pub msix_store: Signal<Out, Bit>,
-    pub read: Source<HostRead>,
+    pub read: RevocableSource<HostRead>,
     pub bad_request: Signal<Out, Bit>,
     funnel: Funnel,
     spill: Flop<Spill>,

@@ -93,11 +93,11 @@ impl Logic for AsyncFifoSide {
 #[derive(LogicBlock, Default)]
 pub struct AsyncFifo<T: Synth> {
     pub push_clock: Signal<In, Domain>,
-    pub push: Sink<T>,
+    pub push: RevocableSink<T>,
     /// High for at least a cycle whenever the queue is emptied.
     pub push_flushing: Signal<Out, Bit>,
     pub pop_clock: Signal<In, Domain>,
-    pub pop: Source<T>,
+    pub pop: RevocableSource<T>,
     pub pop_flushing: Signal<Out, Bit>,
     writer: AsyncFifoSide,
     reader: AsyncFifoSide,

@@ -5,8 +5,7 @@ use toroid_emit::HandshakeRule;
 use super::*;
 
 /// The sending end of a stream. A beat moves when `valid` and `ready` are both high. Once offered, it stays
-/// unchanged until then, and `valid` never waits for `ready`. A simulation fails if an offer is withdrawn or
-/// changed outside reset.
+/// unchanged until then. A simulation fails if an offer is withdrawn or changed outside reset.
 #[derive(LogicInterface, Default)]
 pub struct Source<T: Synth> {
     pub valid: Signal<Out, Bit>,

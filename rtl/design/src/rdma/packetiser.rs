@@ -27,7 +27,7 @@ bundle! {
 #[derive(LogicBlock, Default)]
 pub struct Packetiser {
     pub clock: Signal<In, Domain>,
-    pub packet: Sink<Outgoing>,
+    pub packet: RevocableSink<Outgoing>,
     /// The payload of each packet that is `from_memory`.
     pub memory: Sink<ReadBeat>,
     /// The payload flit of each other packet that has one.
@@ -58,7 +58,9 @@ impl Logic for Packetiser {
     fn update(&mut self) {
         dff_setup!(self, clock, phase, from_memory);
         clock!(self, clock, waiting, departed);
-        Sink::<Outgoing>::link(&mut self.packet, &mut self.waiting.push);
+        self.packet.ready.next = self.waiting.push.ready.val();
+        self.waiting.push.valid.next = self.packet.valid.val() && self.packet.ready.val();
+        self.waiting.push.beat.next = self.packet.beat.val();
         self.departure.next = self.departed.q.val();
 
         self.header.next = self.waiting.pop.beat.val().header;

@@ -20,15 +20,16 @@ pub struct Rdma {
     pub owners: Vec<Signal<In, Bits<8>>>,
     pub doorbells: Signal<In, Doorbells>,
     pub report: Signal<Out, RdmaReport>,
-    pub descriptors: ReadClient,
-    pub tx_page_table: ReadClient,
-    pub tx_payload: ReadClient,
-    pub receive_descriptors: ReadClient,
-    pub rx_page_table: ReadClient,
-    pub rx_words: ReadClient,
-    pub get_payload: ReadClient,
-    pub payload: WriteClient,
-    pub rings: WriteClient,
+    pub descriptor_reads: ReadClient,
+    pub tx_page_table_reads: ReadClient,
+    pub tx_payload_reads: ReadClient,
+    pub receive_descriptor_reads: ReadClient,
+    pub rx_page_table_reads: ReadClient,
+    pub rx_word_reads: ReadClient,
+    pub get_payload_reads: ReadClient,
+    pub payload_write: RevocableSource<WriteBeat>,
+    pub payload_done: Sink<Bit>,
+    pub ring_writes: WriteClient,
     pub interrupt: Source<QueueId>,
     pub inject: [Source<Flit>; CLASSES],
     pub eject: [Sink<Flit>; CLASSES],
@@ -77,13 +78,13 @@ impl Logic for Rdma {
         self.asking[RX].next = self.rx.asking.val();
         self.tx.help.next = self.help[TX].val();
         self.rx.help.next = self.help[RX].val();
-        ReadClient::link(&mut self.descriptors, &mut self.tx.descriptors);
-        ReadClient::link(&mut self.tx_page_table, &mut self.tx.page_table);
-        ReadClient::link(&mut self.tx_payload, &mut self.tx.payload);
-        ReadClient::link(&mut self.receive_descriptors, &mut self.rx.receive_descriptors);
-        ReadClient::link(&mut self.rx_page_table, &mut self.rx.page_table);
-        ReadClient::link(&mut self.rx_words, &mut self.rx.words);
-        ReadClient::link(&mut self.get_payload, &mut self.rx.get_payload);
+        ReadClient::link(&mut self.descriptor_reads, &mut self.tx.descriptors);
+        ReadClient::link(&mut self.tx_page_table_reads, &mut self.tx.page_table);
+        ReadClient::link(&mut self.tx_payload_reads, &mut self.tx.payload);
+        ReadClient::link(&mut self.receive_descriptor_reads, &mut self.rx.receive_descriptors);
+        ReadClient::link(&mut self.rx_page_table_reads, &mut self.rx.page_table);
+        ReadClient::link(&mut self.rx_word_reads, &mut self.rx.words);
+        ReadClient::link(&mut self.get_payload_reads, &mut self.rx.get_payload);
         Source::<Flit>::link(&mut self.inject[REQUEST], &mut self.tx.inject);
         Source::<Flit>::link(&mut self.inject[RESPONSE], &mut self.rx.inject);
         for class in 0..CLASSES {
@@ -117,7 +118,8 @@ impl Logic for Rdma {
         self.rx.doorbells.next = self.doorbells.val();
         self.rx.owner.next = self.arrival_owner.q.val();
         self.rx.response_verdict.next = self.operations.verdict.val();
-        WriteClient::link(&mut self.payload, &mut self.rx.payload);
+        RevocableSource::<WriteBeat>::link(&mut self.payload_write, &mut self.rx.payload_write);
+        Sink::<Bit>::link(&mut self.payload_done, &mut self.rx.payload_done);
 
         self.operations.corner.next = self.control.val().place.corner;
         self.operations.issued.next = self.tx.issued.val();
@@ -150,8 +152,8 @@ impl Logic for Rdma {
         self.ring_writer.event_ring.next = self.control.val().event_ring;
         Source::<Notice>::join(&mut self.retirer.completion, &mut self.ring_writer.completion);
         Source::<Notice>::join(&mut self.rx.event, &mut self.ring_writer.event);
-        Source::<WriteBeat>::link(&mut self.rings.write, &mut self.ring_writer.write);
-        Sink::<Bit>::link(&mut self.rings.done, &mut self.ring_writer.write_done);
+        Source::<WriteBeat>::link(&mut self.ring_writes.write, &mut self.ring_writer.write);
+        Sink::<Bit>::link(&mut self.ring_writes.done, &mut self.ring_writer.write_done);
         Source::<QueueId>::link(&mut self.interrupt, &mut self.ring_writer.interrupt);
         self.ring_drain.enters.next = self.ring_writer.enters.val();
         self.ring_drain.leaves.next = self.ring_writer.leaves.val();

@@ -19,7 +19,7 @@ pub(super) struct InjectPort {
     pub table_write: Signal<In, TableWrite>,
     pub epoch: Signal<In, Epoch>,
     pub now: Signal<In, Age>,
-    pub inject: Sink<Flit>,
+    pub inject: RevocableSink<Flit>,
     pub front: Vec<Signal<Out, Front>>,
     pub granted: Signal<In, Bits<2>>,
     pub flit: Vec<Signal<Out, Flit>>,

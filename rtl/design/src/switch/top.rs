@@ -26,7 +26,7 @@ pub struct Switch {
     pub credit_in: Vec<Signal<In, Bits<CHANNELS>>>,
     pub link_in: Vec<Signal<In, LinkFlit>>,
     pub credit_out: Vec<Signal<Out, Bits<CHANNELS>>>,
-    pub inject: Vec<Sink<Flit>>,
+    pub inject: Vec<RevocableSink<Flit>>,
     pub eject: Vec<Source<Flit>>,
     /// Stamped on injected packets. Packets of any other epoch are dropped.
     pub epoch: Signal<In, Bits<2>>,
@@ -59,7 +59,7 @@ impl Switch {
             credit_in: many(LINKS, Signal::default),
             link_in: many(LINKS, Signal::default),
             credit_out: many(LINKS, Signal::default),
-            inject: many(CLASSES, Sink::default),
+            inject: many(CLASSES, RevocableSink::default),
             eject: many(CLASSES, Source::default),
             inputs: (0..LINKS).map(|port| LinkInput::new(port, channel_flits)).collect(),
             injectors: many(CLASSES, InjectPort::new),
@@ -112,7 +112,7 @@ impl Logic for Switch {
             self.injectors[class].table_write.next = self.table_write.val();
             self.injectors[class].epoch.next = self.epoch.val();
             self.injectors[class].now.next = self.now.val();
-            Sink::<Flit>::link(&mut self.inject[class], &mut self.injectors[class].inject);
+            RevocableSink::<Flit>::link(&mut self.inject[class], &mut self.injectors[class].inject);
             self.injectors[class].granted.next =
                 self.granted[class].val().get_bits::<INPUT_QUEUES>(INPUT_QUEUES * INJECT_INPUT);
             for queue in 0..INPUT_QUEUES {

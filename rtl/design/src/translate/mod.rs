@@ -55,7 +55,7 @@ bundle! {
 pub struct Translator {
     pub clock: Signal<In, Domain>,
     pub control: Signal<In, TranslatorControl>,
-    pub access: Sink<Access>,
+    pub access: RevocableSink<Access>,
     pub translation: Source<Translation>,
     pub read: Source<ReadRequest>,
     pub read_data: Sink<ReadBeat>,

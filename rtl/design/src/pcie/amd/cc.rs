@@ -13,7 +13,7 @@ const PAYLOAD_DWORD: u64 = 3;
 #[derive(LogicBlock, Default)]
 pub struct CcEncoder {
     pub clock: Signal<In, Domain>,
-    pub answer: Sink<AnswerDword>,
+    pub answer: RevocableSink<AnswerDword>,
     /// The rest of the answer being gathered will not come.
     pub abandon: Signal<In, Bit>,
     pub cc: Source<CcBeat>,

@@ -26,10 +26,10 @@ pub struct AmdAdapter {
     pub clock: Signal<In, Domain>,
     pub bus: PcieBus,
     pub host_request: Source<HostBeat>,
-    pub answer: Sink<AnswerDword>,
+    pub answer: RevocableSink<AnswerDword>,
     pub abandon_answer: Signal<In, Bit>,
-    pub header: Sink<RequestHeader>,
-    pub payload: Sink<Word>,
+    pub header: RevocableSink<RequestHeader>,
+    pub payload: RevocableSink<Word>,
     pub write_sent: Signal<Out, Bit>,
     pub completion: Source<CompletionBeat>,
     pub core: Signal<In, CoreStatus>,
@@ -69,7 +69,7 @@ impl Logic for AmdAdapter {
         self.bus.pcie_cq_np_req.next = bits::<2>(0) + self.follower.takes_reads.val();
         Source::<HostBeat>::link(&mut self.host_request, &mut self.cq.request);
 
-        Sink::<AnswerDword>::link(&mut self.answer, &mut self.cc.answer);
+        RevocableSink::<AnswerDword>::link(&mut self.answer, &mut self.cc.answer);
         self.cc.abandon.next = self.abandon_answer.val();
         self.bus.s_axis_cc_tvalid.next = self.cc.cc.valid.val();
         self.bus.s_axis_cc_tdata.next = self.cc.cc.beat.val().data;
@@ -78,8 +78,8 @@ impl Logic for AmdAdapter {
         self.bus.s_axis_cc_tlast.next = self.cc.cc.beat.val().last;
         self.cc.cc.ready.next = self.bus.s_axis_cc_tready.val();
 
-        Sink::<RequestHeader>::link(&mut self.header, &mut self.rq.header);
-        Sink::<Word>::link(&mut self.payload, &mut self.rq.payload);
+        RevocableSink::<RequestHeader>::link(&mut self.header, &mut self.rq.header);
+        RevocableSink::<Word>::link(&mut self.payload, &mut self.rq.payload);
         self.bus.s_axis_rq_tvalid.next = self.rq.rq.valid.val();
         self.bus.s_axis_rq_tdata.next = self.rq.rq.beat.val().data;
         self.bus.s_axis_rq_tuser.next = self.rq.rq.beat.val().user.into();

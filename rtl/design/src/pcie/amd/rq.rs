@@ -18,8 +18,8 @@ bundle! {
 #[derive(LogicBlock, Default)]
 pub struct RqEncoder {
     pub clock: Signal<In, Domain>,
-    pub header: Sink<RequestHeader>,
-    pub payload: Sink<Word>,
+    pub header: RevocableSink<RequestHeader>,
+    pub payload: RevocableSink<Word>,
     pub rq: Source<RqBeat>,
     pub sequence_number: Signal<In, Bits<6>>,
     pub sequence_valid: Signal<In, Bit>,

@@ -43,12 +43,13 @@ pub struct DescriptorStore {
     pub busy: Signal<Out, QueueSet>,
     /// Reads the descriptor that a queue sends next.
     pub read: Signal<In, QueueEvent>,
-    /// These five are those of [`SendCursor`].
+    /// These six are those of [`SendCursor`].
     pub current: Signal<Out, OperationId>,
     pub begins: Signal<In, Bit>,
     pub ends: Signal<In, Bit>,
     pub rewind: Sink<OperationId>,
     pub repeating: Signal<Out, QueueSet>,
+    pub will_repeat: Signal<Out, QueueSet>,
     /// Frees a queue's oldest slot.
     pub retired: Signal<In, QueueEvent>,
     pub descriptor: Signal<Out, Descriptor>,
@@ -157,6 +158,7 @@ impl Logic for DescriptorStore {
         Sink::<OperationId>::link(&mut self.rewind, &mut self.cursor.rewind);
         self.current.next = self.cursor.current.val();
         self.repeating.next = self.cursor.repeating.val();
+        self.will_repeat.next = self.cursor.will_repeat.val();
         self.fetcher.consumed.next.valid = self.begins.val();
         self.fetcher.consumed.next.queue = self.cursor.current.val().queue;
         self.fetcher.freed.next = self.retired.val();

@@ -22,6 +22,8 @@ pub struct SendCursor {
     pub rewind: Sink<OperationId>,
     /// Queues whose next descriptor has been sent before.
     pub repeating: Signal<Out, QueueSet>,
+    /// The same for the next cycle.
+    pub will_repeat: Signal<Out, QueueSet>,
     next_ids: LutRam<Id, QUEUE_BITS>,
     /// The last one that each queue has begun.
     newest_ids: LutRam<Id, QUEUE_BITS>,
@@ -52,6 +54,7 @@ impl Logic for SendCursor {
         }
         self.current.next = self.last_read.q.val();
         self.repeating.next = self.rewound.q.val();
+        self.will_repeat.next = self.rewound.d.val();
 
         self.newest_ids.write.next = self.begins.val();
         self.newest_ids.write_address.next = self.last_read.q.val().queue;

@@ -24,7 +24,7 @@ bundle! {
 pub struct Committer {
     pub clock: Signal<In, Domain>,
     pub corner: Signal<In, Node>,
-    pub outcome: Sink<Outcome>,
+    pub outcome: RevocableSink<Outcome>,
     pub write_done: Sink<Bit>,
     pub read: Source<ReadRequest>,
     pub read_data: Sink<ReadBeat>,
@@ -78,7 +78,9 @@ impl Logic for Committer {
     fn update(&mut self) {
         dff_setup!(self, clock, looked_up, joined, joined_target, left, unflushed, unflushed_target);
         clock!(self, clock, writing, settling, failures);
-        Sink::<Outcome>::link(&mut self.outcome, &mut self.writing.push);
+        self.outcome.ready.next = self.writing.push.ready.val();
+        self.writing.push.valid.next = self.outcome.valid.val() && self.outcome.ready.val();
+        self.writing.push.beat.next = self.outcome.beat.val();
 
         // First stage: wait until the write has left the card, and send a flush after one to a GPU.
         self.needs_flush.next = self.writing.pop.beat.val().wrote && self.writing.pop.beat.val().target.any();

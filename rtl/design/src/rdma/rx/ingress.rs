@@ -16,7 +16,7 @@ pub struct Ingress {
     pub expired: Sink<Expiry>,
     pub admits_requests: Signal<In, Bit>,
     pub between_packets: Signal<In, Bit>,
-    pub flit: Source<Flit>,
+    pub flit: RevocableSource<Flit>,
     pub is_request: Signal<Out, Bit>,
     pub is_expiry: Signal<Out, Bit>,
     was_request: Reg<Bit>,

@@ -25,12 +25,12 @@ bundle! {
 pub struct PayloadWriter {
     pub clock: Signal<In, Domain>,
     pub start: Signal<In, Payload>,
-    pub flit: Sink<Flit>,
+    pub flit: RevocableSink<Flit>,
     pub go: Signal<In, Bit>,
     pub address: Signal<In, Bits<64>>,
     /// Steady from one cycle before `go`.
     pub len_bytes: Signal<In, PacketLength>,
-    pub write: Source<WriteBeat>,
+    pub write: RevocableSource<WriteBeat>,
     /// The write's last beat is taken in this cycle.
     pub written: Signal<Out, Bit>,
     /// A flit so far, or the one on offer, is padding.

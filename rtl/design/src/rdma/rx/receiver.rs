@@ -42,7 +42,7 @@ states! {
 #[derive(LogicBlock, Default)]
 pub struct Receiver {
     pub clock: Signal<In, Domain>,
-    pub flit: Sink<Flit>,
+    pub flit: RevocableSink<Flit>,
     pub is_request: Signal<In, Bit>,
     pub is_expiry: Signal<In, Bit>,
     pub between_packets: Signal<Out, Bit>,
@@ -57,13 +57,14 @@ pub struct Receiver {
     /// The translator is idle whenever this is valid.
     pub access: Source<Access>,
     pub translation: Sink<Translation>,
-    pub write: Source<WriteBeat>,
+    /// The bytes past a write's end may change while it waits.
+    pub write: RevocableSource<WriteBeat>,
     pub flushing: Signal<In, Flushing>,
     /// Reads the word of an atomic operation.
     pub peek: Source<Bits<64>>,
     pub peeked: Sink<ReadBeat>,
     /// `ready` does not fall unless an outcome is taken.
-    pub outcome: Source<Outcome>,
+    pub outcome: RevocableSource<Outcome>,
     decoder: HeaderDecoder,
     accesses: AccessBuilder,
     pages: PageSplitter,
@@ -154,9 +155,9 @@ impl Logic for Receiver {
             && (self.packet.q.val().header.first || self.packet.q.val().header.last)
             && self.packet.q.val().is_request;
         self.payload_writer.go.next = self.acts.val() && self.effect.val().writes && !self.awaits_gpu.val();
-        Sink::<Flit>::link(&mut self.flit, &mut self.payload_writer.flit);
+        RevocableSink::<Flit>::link(&mut self.flit, &mut self.payload_writer.flit);
         self.flit.ready.next = self.payload_writer.flit.ready.val() || self.between_packets.val();
-        Source::<WriteBeat>::link(&mut self.write, &mut self.payload_writer.write);
+        RevocableSource::<WriteBeat>::link(&mut self.write, &mut self.payload_writer.write);
         self.payload_writer.address.next = self.translation.beat.val().address;
         self.payload_writer.len_bytes.next = self.pages.part_bytes.val();
         self.payload_writer.discard.next = self.phase.q.val() == Phase::Discard;

@@ -36,7 +36,8 @@ pub struct RxEngine {
     /// The flushes of writes to a GPU, and the words of atomic operations.
     pub words: ReadClient,
     pub get_payload: ReadClient,
-    pub payload: WriteClient,
+    pub payload_write: RevocableSource<WriteBeat>,
+    pub payload_done: Sink<Bit>,
     pub inject: Source<Flit>,
     pub busy_queues: Signal<Out, QueueSet>,
     pub draining: Signal<Out, Bit>,
@@ -85,7 +86,7 @@ impl Logic for RxEngine {
         self.ingress.admits_requests.next = self.responder.admits.val();
         self.ingress.between_packets.next = self.receiver.between_packets.val();
 
-        Source::<Flit>::join(&mut self.ingress.flit, &mut self.receiver.flit);
+        RevocableSource::<Flit>::join(&mut self.ingress.flit, &mut self.receiver.flit);
         self.receiver.is_request.next = self.ingress.is_request.val();
         self.receiver.is_expiry.next = self.ingress.is_expiry.val();
         self.receiver.gate.next = self.gate.report.val();
@@ -94,7 +95,7 @@ impl Logic for RxEngine {
         self.receiver.flushing.next = self.committer.flushing.val();
         self.arrival.next = self.receiver.arrival.val();
         Source::<Bit>::link(&mut self.answered, &mut self.receiver.answered);
-        Source::<WriteBeat>::link(&mut self.payload.write, &mut self.receiver.write);
+        RevocableSource::<WriteBeat>::link(&mut self.payload_write, &mut self.receiver.write);
 
         self.gate.corner.next = self.control.val().place.corner;
         self.gate.host_enabled.next = self.control.val().translation.enabled;
@@ -125,10 +126,10 @@ impl Logic for RxEngine {
         Sink::<ReadBeat>::link(&mut self.page_table.data, &mut self.translator.read_data);
 
         self.committer.corner.next = self.control.val().place.corner;
-        Source::<Outcome>::join(&mut self.receiver.outcome, &mut self.committer.outcome);
+        RevocableSource::<Outcome>::join(&mut self.receiver.outcome, &mut self.committer.outcome);
         Source::<Bits<64>>::join(&mut self.receiver.peek, &mut self.committer.peek);
         Source::<ReadBeat>::join(&mut self.committer.peeked, &mut self.receiver.peeked);
-        Sink::<Bit>::link(&mut self.payload.done, &mut self.committer.write_done);
+        Sink::<Bit>::link(&mut self.payload_done, &mut self.committer.write_done);
         Source::<ReadRequest>::link(&mut self.words.request, &mut self.committer.read);
         Sink::<ReadBeat>::link(&mut self.words.data, &mut self.committer.read_data);
         Source::<Notice>::link(&mut self.event, &mut self.committer.event);

@@ -29,6 +29,7 @@ pub struct Scheduler {
     /// These go to and come from [`DescriptorStore`](crate::rdma::queues::descriptor_store::DescriptorStore).
     pub available: Signal<In, QueueSet>,
     pub repeating: Signal<In, QueueSet>,
+    pub will_repeat: Signal<In, QueueSet>,
     pub read: Signal<Out, QueueEvent>,
     pub begins: Signal<Out, Bit>,
     pub ends: Signal<Out, Bit>,
@@ -40,7 +41,7 @@ pub struct Scheduler {
     /// The owner of the job's queue.
     pub owner: Signal<In, Bits<8>>,
     /// If the packet has a payload flit that is not from memory, `trailer` is that flit.
-    pub job: Source<Job>,
+    pub job: RevocableSource<Job>,
     pub issued: Signal<Out, Issued>,
     /// The issued packet asks for data.
     pub asks_data: Signal<Out, Bit>,
@@ -65,6 +66,8 @@ pub struct Scheduler {
     progress: Flop<Bit>,
     /// Queues in the middle of an operation.
     started: Reg<QueueSet>,
+    /// Those and the `repeating` ones, in a register of their own, since the way from here to the descriptor RAM is long.
+    resuming: Reg<QueueSet>,
     progress_owed: Reg<QueueSet>,
     /// `current`, as one bit.
     mine: Flop<QueueSet>,
@@ -74,15 +77,20 @@ pub struct Scheduler {
     is_empty: Signal<Local, Bit>,
     sent: Signal<Local, Bit>,
     tag: Tag<Self>,
+    /// A bit for each queue that the card has.
+    _existing: u64,
 }
 
 impl Scheduler {
     pub fn new(queues: usize, max_nodes: usize) -> Self {
+        let existing = (1 << queues) - 1;
         Self {
             segmenter: Segmenter::new(queues),
             index: FlowIndex::new(queues),
             numbering: Numbering::new(queues, max_nodes),
             atomics: AtomicLimit::new(queues),
+            tag: Tag::with(&[("_existing", existing)]),
+            _existing: existing,
             ..Self::default()
         }
     }
@@ -92,7 +100,7 @@ impl Logic for Scheduler {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, phase, current, flow, flow_exists, first, is_repeat, progress);
-        dff_setup!(self, clock, mine, started, progress_owed);
+        dff_setup!(self, clock, mine, started, resuming, progress_owed);
         clock!(self, clock, held, arbiter, segmenter, index, numbering, atomics, admission);
         self.held.d.next = self.descriptor.val();
         self.decoder.op.next = self.held.q.val().op;
@@ -102,8 +110,7 @@ impl Logic for Scheduler {
         // A full window or a fence holds back only new operations: those under way must be able to finish.
         self.arbiter.request.next = !self.windows.val().paused
             & !self.windows.val().awaits_data
-            & (self.started.q.val()
-                | self.repeating.val()
+            & (self.resuming.q.val()
                 | (self.available.val() & !self.windows.val().full & !self.admission.fenced.val()));
         self.arbiter.taken.next = self.phase.q.val() == Phase::Pick;
         self.read.next.valid = self.phase.q.val() == Phase::Pick;
@@ -145,6 +152,7 @@ impl Logic for Scheduler {
             }
         }
         self.started.d.next = self.next_started.val();
+        self.resuming.d.next = (self.next_started.val() | self.will_repeat.val()) & self._existing;
         if self.admission.defers.val() {
             self.phase.d.next = Phase::Pick;
         }

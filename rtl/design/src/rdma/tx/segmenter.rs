@@ -9,7 +9,6 @@ use toroid_spec::rdma::{MAX_INLINE_BYTES, MAX_OPERATION_BYTES, op};
 use crate::formats::*;
 use crate::prim::*;
 use crate::rdma::op_decoder::OpDecoder;
-use crate::rdma::types::*;
 
 bundle! {
     /// The next packet of an operation.

@@ -12,14 +12,14 @@ use crate::translate::{Access, Translation};
 #[derive(LogicBlock, Default)]
 pub struct SourceTranslator {
     pub clock: Signal<In, Domain>,
-    pub job: Sink<Job>,
+    pub job: RevocableSink<Job>,
     /// The job's payload flit, if it has one that is not from memory.
     pub trailer: Signal<In, Word>,
-    pub access: Source<Access>,
+    pub access: RevocableSource<Access>,
     pub translation: Sink<Translation>,
     pub read: Source<ReadRequest>,
     /// `ready` does not fall unless a packet is taken.
-    pub packet: Source<Outgoing>,
+    pub packet: RevocableSource<Outgoing>,
     pub inline: Source<Word>,
     trailers: Fifo<Word>,
     held: Flop<Outgoing>,

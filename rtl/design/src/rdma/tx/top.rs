@@ -87,6 +87,7 @@ impl Logic for TxEngine {
         self.scheduler.progress_due.next = self.progress_due.val();
         self.scheduler.available.next = self.descriptor_store.available.val();
         self.scheduler.repeating.next = self.descriptor_store.repeating.val();
+        self.scheduler.will_repeat.next = self.descriptor_store.will_repeat.val();
         self.scheduler.id.next = self.descriptor_store.current.val().id;
         self.scheduler.recalled.next = self.recalled.val();
         self.serving.next = self.scheduler.serving.val();
@@ -97,9 +98,9 @@ impl Logic for TxEngine {
         self.asked_data.next.valid = self.issued.val().valid && self.scheduler.asks_data.val();
         self.asked_data.next.queue = self.issued.val().queue;
 
-        Source::<Job>::join(&mut self.scheduler.job, &mut self.source_translator.job);
+        RevocableSource::<Job>::join(&mut self.scheduler.job, &mut self.source_translator.job);
         self.source_translator.trailer.next = self.descriptor_store.trailer.val();
-        Source::<Access>::join(&mut self.source_translator.access, &mut self.translator.access);
+        RevocableSource::<Access>::join(&mut self.source_translator.access, &mut self.translator.access);
         Source::<Translation>::join(
             &mut self.translator.translation,
             &mut self.source_translator.translation,
@@ -112,7 +113,7 @@ impl Logic for TxEngine {
 
         Source::<ReadRequest>::link(&mut self.payload.request, &mut self.source_translator.read);
         Sink::<ReadBeat>::link(&mut self.payload.data, &mut self.packetiser.memory);
-        Source::<Outgoing>::join(&mut self.source_translator.packet, &mut self.packetiser.packet);
+        RevocableSource::<Outgoing>::join(&mut self.source_translator.packet, &mut self.packetiser.packet);
         Source::<Word>::join(&mut self.source_translator.inline, &mut self.packetiser.inline);
         Source::<Flit>::link(&mut self.inject, &mut self.packetiser.inject);
         self.departure.next = self.packetiser.departure.val();
