@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use toroid_sim::job::{self, Outcome};
+use toroid_runs::job::{self, Outcome};
 use toroid_spec::network::LINK_NAMES;
 use toroid_spec::torus::Torus;
 

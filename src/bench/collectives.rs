@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use toroid_sim::bench::{Setting, collectives};
+use toroid_runs::bench::{Setting, collectives};
 
 use super::Common;
 use crate::report::{Report, bad_input};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use toroid_sim::bench::{MIB, Setting, kernel};
+use toroid_runs::bench::{MIB, Setting, kernel};
 use toroid_spec::torus::Torus;
 
 use super::Common;

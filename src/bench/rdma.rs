@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use clap::value_parser;
 use serde_json::json;
-use toroid_sim::bench::bandwidth::{self, Volume};
+use toroid_runs::bench::bandwidth::{self, Volume};
 
-use toroid_sim::bench::{MIB, Setting, latency, rate};
+use toroid_runs::bench::{MIB, Setting, latency, rate};
 
 use super::sweep::{Axis, Sweep};
 use super::{Common, stages};

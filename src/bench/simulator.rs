@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::value_parser;
 use serde_json::json;
-use toroid_sim::bench::simulator;
+use toroid_runs::bench::simulator;
 
 use super::Common;
 use crate::report::Report;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use plotters::prelude::*;
 use serde_json::json;
-use toroid_sim::bench::stages::Stage;
+use toroid_runs::bench::stages::Stage;
 
 use crate::report::Report;
 

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use serde_json::json;
-use toroid_sim::bench::bandwidth::{self, Kind, Volume};
-use toroid_sim::bench::{MIB, translation};
+use toroid_runs::bench::bandwidth::{self, Kind, Volume};
+use toroid_runs::bench::{MIB, translation};
 use toroid_spec::cpu::translation::{FIRMWARE, FIRMWARE_REFILL, WALKER};
 
 use super::rdma::{Sweeping, sizes};

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Map, Value, json};
 use toroid_driver::Memory;
 use toroid_driver::patterns::Levels;
-use toroid_sim::bench::Setting;
-use toroid_sim::workload::{self, Bytes, Job, allgather, dslash, himeno};
+use toroid_runs::bench::Setting;
+use toroid_runs::workload::{self, Bytes, Job, allgather, dslash, himeno};
 use toroid_spec::torus::Torus;
 
 use super::Common;

@@ -1,8 +1,8 @@
 //! `toroid sim`'s view of each node at the end of a run: its links, their counters, and the faults that it knows.
 
 use serde_json::{Value, json};
+use toroid_runs::scenario::{NodeStatus, Outcome};
 use toroid_sim::cluster::Counters;
-use toroid_sim::scenario::{NodeStatus, Outcome};
 use toroid_spec::link::{LinkState, link_phase, refusal};
 use toroid_spec::network::{LINK_NAMES, Node};
 use toroid_spec::torus::Torus;

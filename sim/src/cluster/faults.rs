@@ -22,7 +22,7 @@ impl Rank {
     }
 
     /// The same for good, at a time when the program may be in the middle of a load.
-    pub(crate) fn lose_host_at(&self, time_ps: u64) {
+    pub fn lose_host_at(&self, time_ps: u64) {
         self.device.machine.borrow_mut().host_lost_ps = time_ps;
     }
 
@@ -32,7 +32,8 @@ impl Rank {
         self.stall_host_during(self.now_ps()..self.now_ps().saturating_add(duration_ps));
     }
 
-    pub(crate) fn stall_host_during(&self, time_ps: Range<u64>) {
+    /// The same as [`stall_host`](Self::stall_host), for a time that may start later.
+    pub fn stall_host_during(&self, time_ps: Range<u64>) {
         self.device.machine.borrow_mut().host.stall(time_ps);
     }
 
@@ -41,7 +42,7 @@ impl Rank {
         self.fail_reads(ReadOf::Buffer, fault, count);
     }
 
-    #[doc(hidden)]
+    /// Spoils the answers to the card's next `count` reads of one kind.
     pub fn fail_reads(&self, kind: ReadOf, fault: ReadFault, mut count: u64) {
         let machine = &mut *self.device.machine.borrow_mut();
         let is_payload = machine.monitor.payload_filter();

@@ -45,11 +45,9 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 pub use counters::Counters;
-#[doc(hidden)]
 pub use faults::ReadOf;
-#[doc(hidden)]
 pub use peers::{Alone, Peers};
-pub(crate) use probes::High;
+pub use probes::High;
 pub use rank::Rank;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -90,8 +88,8 @@ pub struct Cluster {
     pub wave: Option<PathBuf>,
     /// The run fails after this long without a sign of life. `docs/debugging.md` lists them.
     pub watchdog_us: u64,
-    /// Signals in each card to record.
-    pub(crate) probes: Vec<String>,
+    /// Signals in each card to record, by their paths from `toroid_nic`.
+    pub probes: Vec<String>,
 }
 
 /// What a run leaves behind.
@@ -110,7 +108,8 @@ pub struct NodeRun<T> {
     pub counters: Option<Counters>,
     /// The card's accesses to buffers that [`Rank::record_accesses`] has asked for, in order of time.
     pub accesses: Vec<Access>,
-    pub(crate) highs: Vec<High>,
+    /// When each of [`Cluster::probes`] was high.
+    pub highs: Vec<High>,
 }
 
 impl<T> Run<T> {
@@ -173,7 +172,7 @@ impl Cluster {
 
     /// The same with each of `peers` running some nodes. The first gets the result. Programs exchange only
     /// `Vec<u8>`, and no cable is crossed.
-    pub(crate) fn run_among<T: Send + Serialize + DeserializeOwned + 'static>(
+    pub fn run_among<T: Send + Serialize + DeserializeOwned + 'static>(
         &self,
         peers: &dyn Peers,
         program: impl Fn(&Rank) -> Result<T> + Send + Sync + 'static,

@@ -48,7 +48,7 @@ impl dyn Peers + '_ {
     }
 
     /// [`swap`](Peers::swap) for any values. This process's own is not copied.
-    pub(crate) fn trade<T: Serialize + DeserializeOwned>(&self, value_for: impl FnMut(usize) -> T) -> Vec<T> {
+    pub fn trade<T: Serialize + DeserializeOwned>(&self, value_for: impl FnMut(usize) -> T) -> Vec<T> {
         let mut values: Vec<T> = (0..self.count()).map(value_for).collect();
         let own = values.remove(self.index());
         let mut messages: Vec<_> =

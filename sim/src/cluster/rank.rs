@@ -19,7 +19,7 @@ use super::exerciser::{AttachedExerciser, Exerciser};
 use super::kernel::UserKernel;
 use super::machine::{SimDevice, Trigger};
 use super::site::Adapter;
-use crate::host::Access;
+use crate::host::{Access, ForeignMemory};
 
 /// How often a node that waits for its links notes what is wrong with them, for the watchdog's report.
 const COMPLAINT_PS: u64 = 100_000_000;
@@ -103,12 +103,8 @@ impl Rank {
         self.device.now_ps()
     }
 
-    /// Lets the card reach a page of a process outside the simulator, and returns its bus address.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn page_mapper(
-        &self,
-        space: Arc<dyn toroid_provider::AddressSpace>,
-    ) -> Box<dyn Fn(u64) -> u64> {
+    /// A function that lets the card reach a page of a process outside the simulator, and returns its bus address.
+    pub fn page_mapper(&self, space: Arc<dyn ForeignMemory>) -> Box<dyn Fn(u64) -> u64> {
         let machine = self.device.machine.clone();
         Box::new(move |page| machine.borrow_mut().host.map_foreign(space.clone(), page))
     }
@@ -162,7 +158,7 @@ impl Rank {
     }
 
     /// Runs `poll`. If that never ends, the watchdog says that this node waits for `reason`.
-    pub(crate) fn polling<T>(&self, reason: &str, poll: impl FnOnce() -> T) -> T {
+    pub fn polling<T>(&self, reason: &str, poll: impl FnOnce() -> T) -> T {
         self.device.polling(reason, poll)
     }
 

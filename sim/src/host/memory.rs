@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
-use toroid_provider::AddressSpace;
 
 const FRAME_BYTES: u64 = 4096;
 /// Where pages below 4 GiB may lie: clear of the interrupt addresses.
@@ -19,6 +18,15 @@ pub enum Target {
     Gpu,
 }
 
+/// The memory of a process outside the simulator, by that process's own addresses.
+pub trait ForeignMemory: Send + Sync {
+    /// Fails if the process has lost one of the bytes, or has ended.
+    fn read(&self, address: u64, bytes: &mut [u8]) -> std::io::Result<()>;
+
+    /// Fails as [`read`](Self::read) does.
+    fn write(&self, address: u64, bytes: &[u8]) -> std::io::Result<()>;
+}
+
 struct Mapping {
     end: u64,
     target: Target,
@@ -29,7 +37,7 @@ pub(super) struct Memory {
     /// Only the frames that were written.
     frames: BTreeMap<u64, Box<[u8; FRAME_BYTES as usize]>>,
     /// The frames that are pages of a process outside the simulator, with their addresses there.
-    foreign: BTreeMap<u64, (Arc<dyn AddressSpace>, u64)>,
+    foreign: BTreeMap<u64, (Arc<dyn ForeignMemory>, u64)>,
     previous_choice: u64,
     random: ChaCha8Rng,
 }
@@ -70,7 +78,7 @@ impl Memory {
         self.mappings.insert(address, Mapping { end, target });
     }
 
-    pub fn map_foreign(&mut self, space: Arc<dyn AddressSpace>, page: u64) -> u64 {
+    pub fn map_foreign(&mut self, space: Arc<dyn ForeignMemory>, page: u64) -> u64 {
         let address = self.map_anywhere(Target::Host, FRAME_BYTES, FRAME_BYTES);
         self.foreign.insert(address, (space, page));
         address

@@ -23,14 +23,13 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use toroid_provider::AddressSpace;
 use toroid_spec::host_profile::HostProfile;
 
 use self::block::HardBlock;
 use self::cpu::Cpu;
 pub use self::cpu::Ticket;
 use self::memory::Memory;
-pub use self::memory::Target;
+pub use self::memory::{ForeignMemory, Target};
 pub use self::options::{HostOptions, ReadFault, Reset, Split};
 use self::ports::Ports;
 use self::targets::Targets;
@@ -126,7 +125,7 @@ impl Host {
 
     /// Maps a 4 KiB page of a process outside the simulator. Once the process has lost the page, the card's reads
     /// are answered with Unsupported Request.
-    pub(crate) fn map_foreign(&mut self, space: Arc<dyn AddressSpace>, page: u64) -> u64 {
+    pub(crate) fn map_foreign(&mut self, space: Arc<dyn ForeignMemory>, page: u64) -> u64 {
         self.targets.memory.map_foreign(space, page)
     }
 

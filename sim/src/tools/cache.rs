@@ -23,19 +23,19 @@ const USERS: &str = "users";
 const COMPLETE: &str = "complete";
 
 /// A name in the cache for what is built from `parts`.
-pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
     format!("{:x}", hash.finalize())[..DIGEST_DIGITS].to_owned()
 }
 
 #[derive(Clone)]
-pub(crate) struct Cache {
+pub struct Cache {
     pub(super) folder: PathBuf,
     pub(super) limit_bytes: u64,
 }
 
 /// It stays in the cache as long as this exists.
-pub(crate) struct Entry {
+pub struct Entry {
     pub folder: PathBuf,
     cache: Cache,
     _users: File,

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) use self::cache::{Cache, Entry, digest};
-pub(crate) use self::signals::Reprieve;
+pub use self::cache::{Cache, Entry, digest};
+pub use self::signals::Reprieve;
 
 /// A command for `program`, whose children find the same tools.
 pub fn command(program: &str) -> Command {
@@ -33,7 +33,7 @@ pub fn run(command: &mut Command) -> Result<String> {
 }
 
 /// The same for a compiler, whose files all go into `folder`. An interrupt ends it and all that it has started.
-pub(crate) fn compile(command: &mut Command, folder: &Path, reprieve: &Reprieve) -> Result<String> {
+pub fn compile(command: &mut Command, folder: &Path, reprieve: &Reprieve) -> Result<String> {
     command.current_dir(folder).env("TMPDIR", std::path::absolute(folder)?).process_group(0);
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let output = child.and_then(|child| {

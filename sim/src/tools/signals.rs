@@ -32,7 +32,7 @@ fn swap_handlers(from: sighandler_t, to: sighandler_t) {
 }
 
 /// While any exists, those signals are only noted. The process dies of one when the last is dropped.
-pub(crate) struct Reprieve(());
+pub struct Reprieve(());
 
 impl Reprieve {
     pub fn start() -> Self {

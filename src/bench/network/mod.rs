@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::value_parser;
 use serde_json::json;
-use toroid_sim::network::bench::{self, Measurement, Run};
-use toroid_sim::network::{self, CHANNEL_FLITS, Traffic};
+use toroid_runs::network::bench::{self, Measurement, Run};
+use toroid_runs::network::{self, CHANNEL_FLITS, Traffic};
 use toroid_spec::network::MAX_PAYLOAD_FLITS;
 
 use super::Common;

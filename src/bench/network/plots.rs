@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use plotters::prelude::*;
-use toroid_sim::network::bench::Measurement;
+use toroid_runs::network::bench::Measurement;
 use toroid_spec::torus::Torus;
 
 const FONT: &str = "sans-serif";

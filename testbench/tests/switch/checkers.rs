@@ -1,6 +1,6 @@
 //! The watchdog and the scoreboard catch planted faults.
 
-use toroid_sim::network::{Flit, Reception, Scoreboard, Sources, Traffic};
+use toroid_runs::network::{Flit, Reception, Scoreboard, Sources, Traffic};
 use toroid_spec::network::{Node, REQUEST};
 use toroid_spec::routing::{CheckError, Hop, Routes, TableEntry, TableSetting};
 

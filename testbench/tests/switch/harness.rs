@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use toroid_emit::Design;
-use toroid_sim::network::{self, CHANNEL_FLITS, Flit, Network, Packet, SwitchModel};
+use toroid_runs::network::{self, CHANNEL_FLITS, Flit, Network, Packet, SwitchModel};
 use toroid_sim::verilator::Options;
 use toroid_spec::config::Arbitration;
 use toroid_spec::layout::Packed;

@@ -2,8 +2,8 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use toroid_sim::network::bench::{self, Run};
-use toroid_sim::network::{Network, Packet, Sources, Traffic};
+use toroid_runs::network::bench::{self, Run};
+use toroid_runs::network::{Network, Packet, Sources, Traffic};
 use toroid_spec::network::{Node, REQUEST, RESPONSE};
 use toroid_spec::routing::{Down, Routes};
 use toroid_spec::torus::Torus;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use toroid_driver::{Access, BufferOptions, Error, Operation, Remote};
 use toroid_emit::{Design, Module};
-use toroid_sim::bench::{Setting, kernel};
+use toroid_runs::bench::{Setting, kernel};
 use toroid_sim::cluster::ReadOf;
 use toroid_sim::host::{ReadFault, Reset};
 use toroid_spec::bar::card;

@@ -2,8 +2,8 @@
 
 use toroid_driver::patterns::*;
 use toroid_driver::{BufferOptions, Error, Memory};
-use toroid_sim::bench::Setting;
-use toroid_sim::workload::{Job, Network, dslash, himeno};
+use toroid_runs::bench::Setting;
+use toroid_runs::workload::{Job, Network, dslash, himeno};
 use toroid_spec::torus::Torus;
 
 use crate::harness::*;

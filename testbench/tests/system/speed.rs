@@ -1,7 +1,7 @@
 //! Short forms of the benchmarks. Their figures are in simulated time, and so the same on any machine.
 
-use toroid_sim::bench::bandwidth::{Kind, Volume, one_link};
-use toroid_sim::bench::{Setting, translation};
+use toroid_runs::bench::bandwidth::{Kind, Volume, one_link};
+use toroid_runs::bench::{Setting, translation};
 use toroid_spec::cpu::translation::{FIRMWARE, WALKER};
 
 fn pair() -> Setting {

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use toroid_driver::{Memory, Operation, QueueOptions};
+use toroid_sim::cluster::Rank;
 use toroid_spec::cpu::processor;
 use toroid_spec::torus::Torus;
 
 use super::{Area, Setting, steady_gb_s};
-use crate::cluster::Rank;
 
 /// How much each stream moves.
 #[derive(Clone, Copy, Debug)]

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use toroid_driver::{Memory, Operation, QueueOptions};
+use toroid_sim::cluster::{High, Rank};
 use toroid_spec::config::Config;
 
 use super::stages::{self, Stage};
 use super::{Area, Setting};
-use crate::cluster::{High, Rank};
 
 /// The samples of a small operation. They start at random moments, while the clocks drift past each other.
 pub const SAMPLES: usize = 21;

@@ -5,10 +5,10 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use toroid_driver::Memory;
 use toroid_driver::patterns::{Array, Partition, Site, Sum, World};
+use toroid_sim::cluster::Rank;
 use toroid_spec::input::BadInput;
 
 use super::{Bytes, Job, longest_us, timed};
-use crate::cluster::Rank;
 
 pub const XS: [usize; 3] = [32, 32, 64];
 pub const S: [usize; 3] = [64, 64, 128];

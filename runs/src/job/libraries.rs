@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use toroid_provider::{API_SOURCES, HEADERS, INNER_HEADERS, PROVIDER_SOURCES};
-
-use crate::tools::{self, Cache, Entry, Reprieve, digest};
+use toroid_sim::tools::{self, Cache, Entry, Reprieve, digest};
 
 const COMPILE: &str = "-std=gnu11 -O1 -shared -fPIC -pthread -Wl,-z,nodelete -I ../include";
 const LINK_API: &str = "-o ../lib/libtoroid.so -Wl,-soname,libtoroid.so";

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use toroid_driver::{Buffer, Group, Node, Queue, QueueOptions, Region, Remote};
+use toroid_sim::cluster::Rank;
 use toroid_spec::network::LINKS;
 use toroid_spec::rdma::MAX_RING_ENTRIES;
 
 use super::{Kind, NodeStatus, Op, OpResult, Plan};
-use crate::cluster::Rank;
 
 /// The queue whose receive buffers take all of a node's messages.
 const MESSAGES: usize = 0;

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use toroid_driver::Status;
+use toroid_sim::cluster::{Cluster, Counters, Peers};
+use toroid_sim::tools::Reprieve;
 use toroid_spec::config::Config;
 use toroid_spec::input::{BadInput, read_toml};
 use toroid_spec::link::LinkState;
@@ -22,8 +24,6 @@ use toroid_spec::torus::Torus;
 
 use self::files::{Files, Use};
 use self::plan::*;
-use crate::cluster::{Cluster, Counters, Peers};
-use crate::tools::Reprieve;
 
 /// A scenario that has passed all checks.
 #[non_exhaustive]

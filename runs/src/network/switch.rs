@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use toroid_emit::Design;
+use toroid_sim::verilator::{self, Model, Options, Port};
 use toroid_spec::layout::{Packed, PlacedField};
 use toroid_spec::network::{CLASSES, FLIT_BYTES, LINKS};
 use toroid_spec::routing::TableSetting;
-
-use crate::verilator::{self, Model, Options, Port};
 
 const RESET_CYCLES: usize = 2;
 

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use toroid_driver::{Memory, Operation, QueueOptions};
+use toroid_sim::cluster::Rank;
 use toroid_spec::cpu::processor;
 
 use super::{Area, Setting};
-use crate::cluster::Rank;
 
 /// It fits one page-table line, so that firmware's copy of that stays valid too.
 const LEN_BYTES: u64 = 16 << 10;

@@ -1,10 +1,10 @@
 //! Gives a node the faults that a scenario plans for it.
 
+use toroid_sim::cluster::Rank;
+use toroid_sim::host::ReadFault;
 use toroid_spec::network::LINKS;
 
 use super::Fault;
-use crate::cluster::Rank;
-use crate::host::ReadFault;
 
 /// Returns the time of its host's reset, or `u64::MAX`.
 pub fn arm(rank: &Rank, faults: &[Fault], zero_ps: u64) -> u64 {

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use toroid_driver::Status;
+use toroid_sim::cluster::Run;
 use toroid_spec::torus::Torus;
 
 use super::program::Report;
 use super::{Kind, Op, OpResult, Place, Plan};
-use crate::cluster::Run;
 
 struct Expected {
     index: usize,

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use toroid_driver::Memory;
+use toroid_sim::cluster::Rank;
 use toroid_spec::network::FLIT_BYTES;
 
 use super::latency::SAMPLES;
 use super::{Area, Setting, pattern, steady_gb_s};
-use crate::cluster::Rank;
 
 const BEAT_BYTES: u64 = FLIT_BYTES as u64;
 /// Longer than a sample takes on the presets, and no multiple of a clock's period.

@@ -13,14 +13,14 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
 use anyhow::Result;
+use toroid_sim::cluster::{Cluster, Counters};
+use toroid_sim::host::HostOptions;
 use toroid_spec::config::Config;
 use toroid_spec::input::in_range;
 use toroid_spec::torus::Torus;
 
 use self::command::Supervisor;
 use self::hub::Hub;
-use crate::cluster::{Cluster, Counters};
-use crate::host::HostOptions;
 
 #[non_exhaustive]
 pub struct Outcome {

@@ -4,9 +4,9 @@
 
 use anyhow::{Result, ensure};
 use toroid_driver::{Memory, Operation, Queue, QueueOptions, Reduction, Remote};
+use toroid_sim::cluster::Rank;
 
 use super::{Area, Setting};
-use crate::cluster::Rank;
 
 pub const SAMPLES: usize = 3;
 /// A value and the number of its sample.

@@ -18,6 +18,7 @@ use tempfile::TempDir;
 use toroid_driver::Error;
 use toroid_provider::AddressSpace;
 use toroid_provider::wire::{self, Notice, Request};
+use toroid_sim::host::ForeignMemory;
 
 use super::hub::Hub;
 
@@ -97,6 +98,16 @@ impl AddressSpace for Client {
 
     fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
         self.memory.write_all_at(bytes, address)
+    }
+}
+
+impl ForeignMemory for Client {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        AddressSpace::read(self, address, bytes)
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        AddressSpace::write(self, address, bytes)
     }
 }
 

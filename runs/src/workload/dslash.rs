@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use num_complex::Complex64;
 use toroid_driver::Memory;
 use toroid_driver::patterns::{Site, Sum, World};
+use toroid_sim::cluster::Rank;
 use toroid_spec::input::BadInput;
 
 use super::lattice::{Block, Field, Hopping, SPINOR_BYTES};
 use super::wilson::{self, Point, Spinor, add, dot};
 use super::{Bytes, Job, longest_us};
-use crate::cluster::Rank;
 
 /// The hopping parameter. The solver inverts `1 − κ² D_eo D_oe` on the even sites, through its normal equations.
 pub const KAPPA: f64 = 0.1;

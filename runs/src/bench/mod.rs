@@ -13,13 +13,12 @@ use anyhow::{Result, ensure};
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use toroid_driver::{Access, Buffer, BufferOptions, Memory, Region};
+use toroid_sim::cluster::{Cluster, Rank};
+use toroid_sim::host::{self, HostOptions};
 use toroid_spec::config::Config;
 use toroid_spec::input::BadInput;
 use toroid_spec::network::LINKS;
 use toroid_spec::torus::Torus;
-
-use crate::cluster::{Cluster, Rank};
-use crate::host::{self, HostOptions};
 
 pub const MIB: u64 = 1 << 20;
 

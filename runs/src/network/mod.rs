@@ -13,13 +13,12 @@ pub use scoreboard::{Delivery, Packet, Reception, Scoreboard};
 pub use switch::{Flit, SwitchModel};
 use toroid_design::switch::{Switch, SwitchParameters};
 use toroid_emit::Design;
+use toroid_sim::verilator::Options;
 use toroid_spec::config::Arbitration;
 use toroid_spec::network::{CHANNELS, CLASSES, LINK_NAMES, LINKS, MAX_PAYLOAD_FLITS, Node};
 use toroid_spec::routing::{Routes, TableSetting};
 use toroid_spec::torus::Torus;
 pub use traffic::{Sources, Traffic};
-
-use crate::verilator::Options;
 
 /// The input buffer of each virtual channel, as in the BookSim runs that the figures are set against.
 pub const CHANNEL_FLITS: usize = 128;

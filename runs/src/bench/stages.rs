@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use toroid_sim::cluster::High;
 use toroid_spec::config::{CABLE_NS_PER_M, Config};
 
 use super::Setting;
-use crate::cluster::High;
 
 /// The cycles are the core's. Next to another clock they are not whole.
 #[derive(Debug, serde::Serialize)]

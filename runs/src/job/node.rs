@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use toroid_provider::wire::Notice;
 use toroid_provider::{AddressSpace, Process, Service};
+use toroid_sim::cluster::Rank;
 
 use super::command::Supervisor;
 use super::hub::{Hub, Input, Next};
 use super::socket::Client;
-use crate::cluster::Rank;
 
 /// How long a request may wait for its node.
 const POLL_PS: u64 = 50_000;

@@ -9,11 +9,11 @@ use anyhow::Result;
 use num_complex::Complex64;
 use toroid_driver::patterns::{Exchange, Site, Transfer, World};
 use toroid_driver::{Buffer, BufferOptions, Memory};
+use toroid_sim::cluster::Rank;
 use toroid_spec::torus::Torus;
 
 use super::timed;
 use super::wilson::{self, HalfSpinor, Link, Point, Spinor, add, project, restore, transport};
-use crate::cluster::Rank;
 
 pub const SPINOR_BYTES: u64 = size_of::<Spinor>() as u64;
 const HALF_BYTES: u64 = size_of::<HalfSpinor>() as u64;

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use toroid_driver::patterns::{Traffic, World};
+use toroid_sim::cluster::Rank;
 use toroid_spec::input::BadInput;
 use toroid_spec::torus::Torus;
 
 use crate::bench::Setting;
-use crate::cluster::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Network {

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use toroid_driver::{Memory, Operation, QueueOptions};
+use toroid_sim::cluster::Rank;
 
 use super::{Area, Setting};
-use crate::cluster::Rank;
 
 /// An exchange with all neighbours, and then a barrier in the cards.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub fn measure(setting: &Setting, threads: usize, len_bytes: u64) -> Result<Spee
     setting.first_neighbour()?;
     let mut cluster = setting.cluster()?;
     cluster.threads = threads;
-    crate::verilator::single(&cluster.design, 0)?;
+    toroid_sim::verilator::single(&cluster.design, 0)?;
     let plan = setting.clone();
     let program = move |rank: &Rank| {
         let (me, neighbours) = (rank.index(), plan.neighbours(rank.index()).collect::<Vec<_>>());

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use toroid_driver::{Memory, Operation, QueueOptions};
+use toroid_sim::cluster::Rank;
 
 use super::{Area, MIB, Setting, pattern, steady_gb_s};
-use crate::cluster::Rank;
 
 /// The messages for each doorbell and each completion.
 pub const BATCH: usize = 64;
