@@ -29,8 +29,15 @@ pub struct Chain {
     failed_runs: usize,
 }
 
+impl Card {
+    /// Prepares operations that one doorbell starts, as often as wanted. A chain takes a queue for itself.
+    pub fn chain(&self, operations: &[Operation]) -> Result<Chain, Error> {
+        Chain::new(self, operations)
+    }
+}
+
 impl Chain {
-    pub(crate) fn new(card: &Card, operations: &[Operation]) -> Result<Self, Error> {
+    fn new(card: &Card, operations: &[Operation]) -> Result<Self, Error> {
         require!(!operations.is_empty(), "a chain needs an operation");
         let mut descriptors = Vec::new();
         for (operation, number) in operations.iter().zip(0..) {

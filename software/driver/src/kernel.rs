@@ -23,8 +23,15 @@ fn nth<T>(first: Register<T>, index: usize) -> Register<T> {
     Register { address: first.address + 8 * index as u64, ..first }
 }
 
+impl Card {
+    /// Takes the ports for user logic on the FPGA.
+    pub fn kernel(&self) -> Result<Kernel, Error> {
+        Kernel::new(self)
+    }
+}
+
 impl Kernel {
-    pub(crate) fn new(card: &Card) -> Result<Self, Error> {
+    fn new(card: &Card) -> Result<Self, Error> {
         let shared = card.shared.clone();
         shared.require_own()?;
         shared.poll(card::STATE, |_| true)?;

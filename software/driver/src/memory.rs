@@ -1,20 +1,16 @@
 //! Buffers, and the regions through which the card reaches them.
 
-use std::collections::BTreeMap;
 use std::ops::{Bound, Range, RangeBounds};
 use std::rc::Rc;
 
 use toroid_spec::bar::{RegionPages, card};
 use toroid_spec::layout::Packed;
-use toroid_spec::rdma::{Key, PAGE_SHIFTS, PAGE_TABLE_LINE, PageEntry, right};
+use toroid_spec::rdma::{Key, PAGE_SHIFTS, PageEntry, right};
 
+use crate::card::PAGE_TABLE_ENTRIES;
 use crate::error::require;
 use crate::{Card, Error, Memory, Node};
 
-/// The pages that can be registered at once.
-const PAGE_TABLE_ENTRIES: u64 = 1 << 20;
-/// With the line that the card may read ahead.
-pub(crate) const PAGE_TABLE_BYTES: u64 = (PAGE_TABLE_ENTRIES + PAGE_TABLE_LINE as u64) * 8;
 /// The virtual address of every allocated buffer's first page. Keys tell the buffers apart.
 const VIRTUAL_BASE: u64 = 0x7000_0000_0000;
 pub(crate) const LAST_ADDRESS: u64 = (1 << 48) - 1;
@@ -75,8 +71,26 @@ impl Drop for Pages {
     }
 }
 
+impl Card {
+    /// Zeroed memory.
+    pub fn allocate(&self, options: BufferOptions) -> Result<Buffer, Error> {
+        Buffer::new(self, options)
+    }
+
+    /// Makes a buffer of a program's own memory, whose regions keep the program's addresses. `pin` gets the address
+    /// of the first 4 KiB page and the number of pages. It returns their bus addresses, for [`Device::release`].
+    pub fn pin(
+        &self,
+        address: u64,
+        len_bytes: u64,
+        pin: impl FnOnce(u64, usize) -> Result<Vec<u64>, Error>,
+    ) -> Result<Buffer, Error> {
+        Buffer::pinned(self, address, len_bytes, pin)
+    }
+}
+
 impl Buffer {
-    pub(crate) fn new(card: &Card, options: BufferOptions) -> Result<Self, Error> {
+    fn new(card: &Card, options: BufferOptions) -> Result<Self, Error> {
         let BufferOptions { memory, page_bytes, page_offset, .. } = options;
         require!(
             PAGE_SHIFTS.iter().any(|shift| 1 << shift == page_bytes),
@@ -90,7 +104,7 @@ impl Buffer {
         Ok(Self(Rc::new(Pages { card: card.clone(), options, addresses, base: VIRTUAL_BASE })))
     }
 
-    pub(crate) fn pinned(
+    fn pinned(
         card: &Card,
         address: u64,
         len_bytes: u64,
@@ -169,47 +183,6 @@ impl Access {
     }
 }
 
-/// The keys and the page-table entries in use.
-pub(crate) struct RegionTable {
-    /// The next key of each free place, the longest free first.
-    free: std::collections::VecDeque<Key>,
-    /// The ends of the runs of entries that are taken, by their starts.
-    taken: BTreeMap<u64, u64>,
-}
-
-impl RegionTable {
-    pub fn new(regions: usize) -> Self {
-        Self {
-            free: (0..regions as u64).map(|index| Key { index, generation: 1 }).collect(),
-            taken: BTreeMap::new(),
-        }
-    }
-
-    fn take(&mut self, pages: u64) -> Result<(Key, u64), Error> {
-        let mut first = 0;
-        for (&start, &end) in &self.taken {
-            if start - first >= pages {
-                break;
-            }
-            first = end;
-        }
-        if first + pages > PAGE_TABLE_ENTRIES {
-            return Err(Error::Exhausted(format!(
-                "page-table entries: {PAGE_TABLE_ENTRIES} pages can be registered at once"
-            )));
-        }
-        let key = self.free.pop_front().ok_or_else(|| Error::Exhausted("regions".into()))?;
-        self.taken.insert(first, first + pages);
-        Ok((key, first))
-    }
-
-    fn give_back(&mut self, key: Key, first_entry: u64) {
-        const GENERATIONS: u64 = 4095;
-        self.taken.remove(&first_entry);
-        self.free.push_back(Key { generation: key.generation % GENERATIONS + 1, ..key });
-    }
-}
-
 /// Registered memory. Dropping it waits until the card can no longer touch it; operations that still name it
 /// then fail.
 pub struct Region {
@@ -217,8 +190,20 @@ pub struct Region {
     first_entry: u64,
 }
 
+impl Card {
+    /// Lets the card use a range of a buffer's bytes. The region is valid when this returns.
+    pub fn register(
+        &self,
+        buffer: &Buffer,
+        range: impl RangeBounds<u64>,
+        access: Access,
+    ) -> Result<Region, Error> {
+        Region::new(self, buffer, range, access)
+    }
+}
+
 impl Region {
-    pub(crate) fn new(
+    fn new(
         card: &Card,
         buffer: &Buffer,
         range: impl RangeBounds<u64>,

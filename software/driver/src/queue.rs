@@ -112,8 +112,15 @@ pub struct Queue {
     messages: u64,
 }
 
+impl Card {
+    /// Opens a queue. Other nodes can send to it when this returns.
+    pub fn queue(&self, options: QueueOptions) -> Result<Queue, Error> {
+        Queue::new(self, options)
+    }
+}
+
 impl Queue {
-    pub(crate) fn new(card: &Card, options: QueueOptions) -> Result<Self, Error> {
+    fn new(card: &Card, options: QueueOptions) -> Result<Self, Error> {
         require!(options.entries >= 4, "a queue's rings have at least 4 entries");
         Ok(Self {
             hardware: HardwareQueue::open(card, options.number, [options.entries; 4], options.interrupts)?,

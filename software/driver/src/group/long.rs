@@ -7,7 +7,9 @@ use toroid_spec::collective::{Call, element, reduction};
 use toroid_spec::layout::Packed;
 
 use super::hardware::HardwareGroup;
-use crate::*;
+use crate::{
+    Access, Buffer, BufferOptions, Card, Error, Node, Operation, Queue, QueueOptions, Region, Remote, Status,
+};
 
 /// About this much of a vector is reduced at a time.
 const CHUNK_BYTES: usize = 256 << 10;

@@ -28,8 +28,17 @@ pub struct Group {
     scratch: Option<Scratch>,
 }
 
+impl Card {
+    /// Joins a group for collectives. All `members` give the same list, the same `number` (0 to 7) and the same
+    /// `key`, which must differ from that of the last group with this number. Let all join before any starts a
+    /// collective: a member that has not is taken for dead after the card's time-out.
+    pub fn group(&self, number: usize, key: u16, members: &[Node]) -> Result<Group, Error> {
+        Group::new(self, number, key, members)
+    }
+}
+
 impl Group {
-    pub(crate) fn new(card: &Card, number: usize, key: u16, members: &[Node]) -> Result<Self, Error> {
+    fn new(card: &Card, number: usize, key: u16, members: &[Node]) -> Result<Self, Error> {
         let (torus, mut seen) = (card.shared.torus, BTreeSet::new());
         for &member in members {
             require!(torus.contains(member), "member {member} is not part of the {torus} torus");

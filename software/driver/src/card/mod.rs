@@ -1,23 +1,30 @@
 //! One card: start-up, its registers, and the resources that regions and queues share.
 
+mod health;
+mod links;
+mod lookout;
+mod processor;
+mod region_table;
+
 use std::cell::{Cell, RefCell};
 use std::fmt::Arguments;
-use std::ops::RangeBounds;
 use std::rc::Rc;
 
 use toroid_spec::bar::{self, Capabilities, CardState, Identity, card};
-use toroid_spec::cpu::{Placement, processor};
+use toroid_spec::cpu::{self, Placement};
 use toroid_spec::layout::Packed;
 use toroid_spec::network::LINKS;
 use toroid_spec::register::{Register, Value};
 use toroid_spec::routing::Routes;
 use toroid_spec::torus::Torus;
 
+use self::health::KnownFaults;
+pub use self::health::{Fault, Health};
+use self::lookout::Lookout;
+pub(crate) use self::region_table::PAGE_TABLE_ENTRIES;
+use self::region_table::{PAGE_TABLE_BYTES, RegionTable};
 use crate::error::require;
-use crate::health::KnownFaults;
-use crate::lookout::Lookout;
-use crate::memory::{PAGE_TABLE_BYTES, RegionTable};
-use crate::*;
+use crate::{Device, Error, Node, Status};
 
 /// A handle to one card. Clones share the card, and may differ in [owner](Self::with_owner).
 #[derive(Clone)]
@@ -79,9 +86,9 @@ impl Shared {
     /// Gives the card its place and its routes, unless it has that place already and routes by itself.
     fn place(&self, routes: &Routes) {
         let corner = self.torus.node(self.torus.size() - 1);
-        let was_placed = self.read(processor::PLACEMENT).placed;
+        let was_placed = self.read(cpu::processor::PLACEMENT).placed;
         let stays = was_placed && (self.read(card::NODE), self.read(card::CORNER)) == (self.node, corner);
-        if stays && self.read(processor::ROUND) != 0 {
+        if stays && self.read(cpu::processor::ROUND) != 0 {
             return;
         } else if was_placed {
             self.halt();
@@ -92,8 +99,8 @@ impl Shared {
         routes.writes(self.node).for_each(|setting| self.write(card::ROUTE_WRITE, setting));
         let is_routed = |port| routes.tables().faults().crossing(self.node, port).is_some();
         let routed_ports = (0..LINKS).map(|port| u64::from(is_routed(port)) << port).sum();
-        self.write(processor::PLACEMENT, Placement { placed: true, routed_ports });
-        self.write(processor::HALT, false);
+        self.write(cpu::processor::PLACEMENT, Placement { placed: true, routed_ports });
+        self.write(cpu::processor::HALT, false);
     }
 }
 
@@ -154,7 +161,7 @@ impl Card {
         };
         shared.quiesce()?;
         shared.place(routes);
-        shared.poke(toroid_spec::cpu::shared::HOST_PERIOD_US, 0);
+        shared.poke(cpu::shared::HOST_PERIOD_US, 0);
         shared.write(card::PAGE_TABLE_FRAME, shared.page_table >> 12);
         shared.write(card::HOST_ENABLE, true);
         shared.poll(card::HOST_ENABLE, |_| true)?;
@@ -176,54 +183,6 @@ impl Card {
     /// owner, on any node. The first handle has owner 0.
     pub fn with_owner(&self, owner: u8) -> Self {
         Self { owner, ..self.clone() }
-    }
-
-    /// Zeroed memory.
-    pub fn allocate(&self, options: BufferOptions) -> Result<Buffer, Error> {
-        Buffer::new(self, options)
-    }
-
-    /// Makes a buffer of a program's own memory, whose regions keep the program's addresses. `pin` gets the address
-    /// of the first 4 KiB page and the number of pages. It returns their bus addresses, for [`Device::release`].
-    pub fn pin(
-        &self,
-        address: u64,
-        len_bytes: u64,
-        pin: impl FnOnce(u64, usize) -> Result<Vec<u64>, Error>,
-    ) -> Result<Buffer, Error> {
-        Buffer::pinned(self, address, len_bytes, pin)
-    }
-
-    /// Lets the card use a range of a buffer's bytes. The region is valid when this returns.
-    pub fn register(
-        &self,
-        buffer: &Buffer,
-        range: impl RangeBounds<u64>,
-        access: Access,
-    ) -> Result<Region, Error> {
-        Region::new(self, buffer, range, access)
-    }
-
-    /// Opens a queue. Other nodes can send to it when this returns.
-    pub fn queue(&self, options: QueueOptions) -> Result<Queue, Error> {
-        Queue::new(self, options)
-    }
-
-    /// Prepares operations that one doorbell starts, as often as wanted. A chain takes a queue for itself.
-    pub fn chain(&self, operations: &[Operation]) -> Result<Chain, Error> {
-        Chain::new(self, operations)
-    }
-
-    /// Joins a group for collectives. All `members` give the same list, the same `number` (0 to 7) and the same
-    /// `key`, which must differ from that of the last group with this number. Let all join before any starts a
-    /// collective: a member that has not is taken for dead after the card's time-out.
-    pub fn group(&self, number: usize, key: u16, members: &[Node]) -> Result<Group, Error> {
-        Group::new(self, number, key, members)
-    }
-
-    /// Takes the ports for user logic on the FPGA.
-    pub fn kernel(&self) -> Result<Kernel, Error> {
-        Kernel::new(self)
     }
 
     /// Reads a register of `toroid_spec`, such as a counter.

@@ -11,7 +11,7 @@ use toroid_spec::routing::cuts::Cuts;
 use toroid_spec::routing::{Down, Faults, Routes};
 use toroid_spec::torus::Torus;
 
-use crate::card::Shared;
+use super::Shared;
 use crate::{Card, Error, Node, Status};
 
 /// Far longer than a round of fault reports takes in any torus.

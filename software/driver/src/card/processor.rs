@@ -6,7 +6,7 @@ use object::{LittleEndian, Object, ObjectSegment};
 use toroid_spec::bar::area;
 use toroid_spec::cpu::{LOG_BYTES, processor, shared};
 
-use crate::card::Shared;
+use super::Shared;
 use crate::error::require;
 use crate::{Card, Error};
 

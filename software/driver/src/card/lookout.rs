@@ -8,7 +8,7 @@ use std::fmt::Arguments;
 
 use toroid_spec::bar::card;
 
-use crate::card::Shared;
+use super::Shared;
 use crate::{Error, Wait};
 
 const US: u64 = 1_000_000;
