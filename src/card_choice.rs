@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use toroid_sim::profile::load_config;
 use toroid_spec::config::Config;
 use toroid_spec::input::BadInput;
 
@@ -19,7 +20,7 @@ impl CardChoice {
     pub fn load(&self) -> Result<Config, BadInput> {
         match (&self.preset, &self.config) {
             (Some(name), _) => Config::preset(name),
-            (_, Some(path)) => Config::load(path),
+            (_, Some(path)) => load_config(path),
             _ => Ok(Config::default()),
         }
     }

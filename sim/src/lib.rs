@@ -4,5 +4,6 @@ pub mod cable;
 pub mod clocks;
 pub mod cluster;
 pub mod host;
+pub mod profile;
 pub mod tools;
 pub mod verilator;

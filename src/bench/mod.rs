@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use toroid_sim::profile::HostProfile;
 use toroid_spec::config::Config;
 use toroid_spec::torus::Torus;
 
@@ -98,6 +99,7 @@ impl Common {
             "bench": name, "metrics": metrics, "basis": "simulated",
             "torus": torus.rings(), "seed": self.seed, "config": config,
         });
+        json["config"]["model"] = json!(HostProfile::of(config).expect("it was checked when it was loaded"));
         for (key, value) in extra.as_object().into_iter().flatten() {
             if !value.is_array() {
                 text += &format!("{key}: {value}\n");

@@ -6,6 +6,7 @@ use serde_json::json;
 use toroid_runs::bench::bandwidth::{self, Volume};
 
 use toroid_runs::bench::{MIB, Setting, latency, rate};
+use toroid_sim::profile::HostProfile;
 
 use super::sweep::{Axis, Sweep};
 use super::{Common, stages};
@@ -61,10 +62,11 @@ pub(super) fn sizes(largest: u64) -> Vec<u64> {
 pub fn latency(arguments: Sweeping) -> Result<Report> {
     use latency::Kind;
     let setting = arguments.common.setting(&["put", "latency"])?;
+    let profile = HostProfile::of(&setting.config)?;
     let found = latency::measure(&setting, latency::SAMPLES)?;
     let metrics = json!({
         "put_ns": found.put_ns, "floor_ns": found.floor_ns, "hop_ns": found.hop_ns, "get_ns": found.get_ns,
-        "gpu_put_ns": found.gpu_put_ns, "staged_put_ns": found.put_ns + latency::staging_ns(&setting.config, 8),
+        "gpu_put_ns": found.gpu_put_ns, "staged_put_ns": found.put_ns + latency::staging_ns(&profile, 8),
     });
     let extra = json!({ "samples": latency::SAMPLES, "note": HOST_NOTE });
     let mut report = arguments.common.report("latency", &setting.config, setting.torus, metrics, extra);
@@ -83,7 +85,7 @@ pub fn latency(arguments: Sweeping) -> Result<Report> {
         let staged: Vec<f64> = sizes
             .iter()
             .zip(&ns)
-            .map(|(&size, put_ns)| put_ns + latency::staging_ns(&setting.config, size))
+            .map(|(&size, put_ns)| put_ns + latency::staging_ns(&profile, size))
             .collect();
         ns.extend(staged);
         let names = &["put_ns", "get_ns", "gpu_put_ns", "staged_put_ns"];
@@ -116,8 +118,9 @@ pub fn bandwidth(arguments: Bandwidth) -> Result<Report> {
     eprintln!("Measuring all links");
     let star =
         Setting { torus: common.torus.unwrap_or(bandwidth::fanout_torus(&setting)), ..setting.clone() };
+    let profile = HostProfile::of(&setting.config)?;
     let staged = |size: u64, put_gb_s: f64| {
-        size as f64 / (size as f64 / put_gb_s + latency::staging_ns(&setting.config, size))
+        size as f64 / (size as f64 / put_gb_s + latency::staging_ns(&profile, size))
     };
     let metrics = json!({
         "put_gb_s": rates[0], "get_gb_s": rates[1], "gpu_put_gb_s": rates[2], "staged_put_gb_s": staged(MIB, rates[0]),

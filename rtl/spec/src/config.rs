@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::host_profile::HostProfile;
 use crate::input::{BadInput, in_range, one_of, read_toml};
 use crate::kernel::MAX_KERNEL_CHANNELS;
 use crate::network::{FLIT_BITS, LINKS, MAX_PAYLOAD_FLITS};
@@ -13,8 +12,6 @@ use crate::torus::Torus;
 
 pub const PRESETS: [&str; 4] = ["u55c", "xup-p3r", "apenet", "cygnus"];
 pub const BOARDS: [&str; 2] = ["u55c", "xup-p3r"];
-/// The speed of a signal in a cable.
-pub const CABLE_NS_PER_M: f64 = 5.0;
 /// Buffers carry the full rate over at least this much cable.
 const FULL_RATE_CABLE_M: f64 = 30.0;
 
@@ -55,7 +52,7 @@ impl BoardChoice {
     }
 }
 
-/// One card and its surroundings.
+/// One card, as a preset or a configuration file describes it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Config {
@@ -76,9 +73,11 @@ pub struct Config {
     pub max_nodes: usize,
     /// The streams for user logic on the FPGA. With none, the card has no kernel ports at all.
     pub kernel_channels: usize,
+    /// The name of the simulator's host model. The hardware does not depend on it, and only the simulator checks it.
     pub host: String,
-    /// The constants of `host`, with the file's changes.
-    pub model: HostProfile,
+    /// The file's table `[model]` as written, which is likewise for the simulator alone.
+    #[serde(skip)]
+    pub model: toml::Table,
     #[serde(skip)]
     pub default_torus: Torus,
     #[serde(skip)]
@@ -104,14 +103,6 @@ struct ConfigFile {
     host: Option<toml::Value>,
     #[serde(default)]
     model: toml::Table,
-}
-
-fn host_profile(name: &str) -> Result<HostProfile, BadInput> {
-    Ok(if one_of("host", name, &["modern", "2013"])? == "modern" {
-        HostProfile::modern()
-    } else {
-        HostProfile::y2013()
-    })
 }
 
 impl Default for Config {
@@ -148,7 +139,7 @@ impl Config {
             regions: 1024,
             max_nodes: 512,
             host: host.into(),
-            model: host_profile(host)?,
+            model: toml::Table::new(),
             default_torus: Torus::new(rings).expect("the presets' rings are small"),
         })
     }
@@ -166,12 +157,6 @@ impl Config {
             Some(other) => other.to_string(),
             None => base.host,
         };
-        let mut model = toml::Table::try_from(host_profile(&host)?).expect("a profile is a table of numbers");
-        model.extend(file.model);
-        let model: HostProfile = model.try_into().map_err(|error: toml::de::Error| {
-            BadInput(error.to_string().trim_end().replace('\n', " ")).within("[model]")
-        })?;
-        model.validate().map_err(|error| BadInput(error.to_string()).within("[model]"))?;
         let links = one_of("links", file.links.unwrap_or(base.links), &[2, 4, LINKS])?;
         let mut rings = base.default_torus.rings();
         rings[links / 2..].fill(1);
@@ -191,7 +176,7 @@ impl Config {
                 0..=MAX_KERNEL_CHANNELS,
             )?,
             host,
-            model,
+            model: file.model,
             default_torus: Torus::new(rings).expect("rings only shrank"),
             base: base.base,
             board: file.board.map_or(Ok(base.board), |board| BoardChoice::parse(&board, folder))?,
@@ -220,6 +205,8 @@ impl Config {
         /// An allowance for the transceivers and for both links' logic. It does not follow the host model,
         /// because the hardware must not.
         const ONE_WAY_NS: f64 = 300.0;
+        /// The same for the cable.
+        const CABLE_NS_PER_M: f64 = 5.0;
         let one_way_ns = self.cable_m.max(FULL_RATE_CABLE_M) * CABLE_NS_PER_M + ONE_WAY_NS;
         (2.0 * one_way_ns * self.link_gbps() / FLIT_BITS as f64).ceil() as usize
     }

@@ -16,8 +16,6 @@ pub mod collective;
 pub mod config;
 pub mod cpu;
 #[cfg(feature = "std")]
-pub mod host_profile;
-#[cfg(feature = "std")]
 pub mod input;
 pub mod kernel;
 #[doc(hidden)]

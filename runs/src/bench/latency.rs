@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use toroid_driver::{Memory, Operation, QueueOptions};
 use toroid_sim::cluster::{High, Rank};
-use toroid_spec::config::Config;
+use toroid_sim::profile::HostProfile;
 
 use super::stages::{self, Stage};
 use super::{Area, Setting};
@@ -44,8 +44,8 @@ pub struct Latency {
 
 /// What staging through host memory adds to a PUT between GPUs. It is a model and not simulated: at each end, a
 /// launch and a copy at the host's PCIe ceiling.
-pub fn staging_ns(config: &Config, len_bytes: u64) -> f64 {
-    2.0 * (config.model.kernel_launch_ns + len_bytes as f64 / config.model.pcie_payload_gb_s)
+pub fn staging_ns(profile: &HostProfile, len_bytes: u64) -> f64 {
+    2.0 * (profile.kernel_launch_ns + len_bytes as f64 / profile.pcie_payload_gb_s)
 }
 
 fn two_links_away(setting: &Setting) -> Result<Option<usize>> {
@@ -61,8 +61,8 @@ pub fn measure(setting: &Setting, samples: usize) -> Result<Latency> {
     let near = setting.first_neighbour()?;
     let far =
         two_links_away(setting)?.map(|far| stages::of_hop(setting, &spans[3], [&highs[near], &highs[far]]));
-    let model = &setting.config.model;
-    let wire_ns = stages::wire_ns(&setting.config);
+    let model = HostProfile::of(&setting.config)?;
+    let wire_ns = model.wire_ns(setting.config.cable_m);
     Ok(Latency {
         put_ns: ns[0],
         floor_ns: model.store_ns + wire_ns + model.write_ns,

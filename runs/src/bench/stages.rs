@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use toroid_sim::cluster::High;
-use toroid_spec::config::{CABLE_NS_PER_M, Config};
+use toroid_sim::profile::HostProfile;
+use toroid_spec::config::Config;
 
 use super::Setting;
 
@@ -57,11 +58,6 @@ pub(super) fn probes(config: &Config) -> Vec<String> {
     WAY.into_iter().flat_map(of_stage).collect()
 }
 
-/// The fixed delay between two cards.
-pub(super) fn wire_ns(config: &Config) -> f64 {
-    config.model.transceiver_ns + config.cable_m * CABLE_NS_PER_M
-}
-
 /// Follows one packet while there is no other.
 struct Follower<'a> {
     config: &'a Config,
@@ -96,8 +92,9 @@ impl<'a> Follower<'a> {
         for stage in stages {
             let (mut ns, pulse) = self.reach(stage, stage >= CABLE)?;
             if stage == CABLE {
-                self.add("transceivers and cable (model)", wire_ns(self.config), None);
-                ns -= wire_ns(self.config);
+                let wire_ns = HostProfile::of(self.config)?.wire_ns(self.config.cable_m);
+                self.add("transceivers and cable (model)", wire_ns, None);
+                ns -= wire_ns;
             }
             self.add(WAY[stage].0, ns, Some(pulse));
         }

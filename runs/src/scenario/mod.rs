@@ -126,7 +126,12 @@ impl Scenario {
     /// Processes on other machines may have found other files under the same names.
     fn check_shared(&self, cluster: &Cluster, peers: &dyn Peers) -> Result<()> {
         let mut hash = Sha256::new();
-        hash.update(serde_json::to_string(&(&self.config, self.torus.rings(), cluster.seed))?);
+        hash.update(serde_json::to_string(&(
+            &self.config,
+            &cluster.profile,
+            self.torus.rings(),
+            cluster.seed,
+        ))?);
         cluster.design.modules.values().for_each(|module| hash.update(&module.verilog));
         for BufferPlan { node, options, access, contents, save, .. } in &self.plan.buffers {
             hash.update(format!("{:?}", (node, options, access, save.is_some())));

@@ -11,10 +11,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use faults::Faults;
-use toroid_spec::config::{CABLE_NS_PER_M, Config};
+use toroid_spec::config::Config;
 pub use transceivers::Transceivers;
 
 use crate::clocks::Oscillator;
+use crate::profile::HostProfile;
 
 /// The bits of a block.
 pub const BLOCK_BITS: u32 = 66;
@@ -29,8 +30,8 @@ pub fn block_mhz(config: &Config) -> f64 {
 }
 
 /// The way through two transceivers and a cable. It is at least 1 ns, so that each end can run for a while alone.
-pub fn delay_ps(config: &Config) -> u64 {
-    ((config.model.transceiver_ns + config.cable_m * CABLE_NS_PER_M).max(1.0) * 1000.0) as u64
+pub fn delay_ps(profile: &HostProfile, cable_m: f64) -> u64 {
+    (profile.wire_ns(cable_m).max(1.0) * 1000.0) as u64
 }
 
 /// One direction of one lane. Give one clone to each end.

@@ -44,7 +44,7 @@ pub fn sockets(cluster: &Cluster) -> (Vec<Socket>, Vec<Span>) {
     };
     let mut sockets: Vec<Socket> = (0..cluster.ranks()).map(socket).collect();
 
-    let (least_fs, mut spans) = (cable::delay_ps(config) * FS_PER_PS, Vec::new());
+    let (least_fs, mut spans) = (cable::delay_ps(&cluster.profile, config.cable_m) * FS_PER_PS, Vec::new());
     for (near, node) in (0..cluster.ranks()).zip(torus.nodes().cycle()) {
         for port in 0..config.links {
             let Some(far) =

@@ -60,6 +60,7 @@ use toroid_spec::torus::Torus;
 
 use self::node::{Ended, Program};
 use crate::host::{Access, HostOptions};
+use crate::profile::HostProfile;
 use crate::verilator;
 
 const MOST_NODES: usize = 4096;
@@ -76,6 +77,8 @@ pub struct Cluster {
     /// The Verilog of `toroid_nic`.
     pub design: Design,
     pub seed: u64,
+    /// The constants of the models. At first they are those that the configuration asks for.
+    pub profile: HostProfile,
     /// Unfriendly by default. Each host takes its seed from `seed`.
     pub host: HostOptions,
     /// Gives each oscillator its own phase and an offset of up to 100 ppm, and each lane a skew. Otherwise
@@ -138,6 +141,7 @@ impl Cluster {
         Ok(Self {
             config: config.clone(),
             torus,
+            profile: HostProfile::of(config)?,
             design: design(config)?,
             tori: 1,
             infiniband: false,

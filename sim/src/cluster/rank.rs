@@ -20,12 +20,14 @@ use super::kernel::UserKernel;
 use super::machine::{SimDevice, Trigger};
 use super::site::Adapter;
 use crate::host::{Access, ForeignMemory};
+use crate::profile::HostProfile;
 
 /// How often a node that waits for its links notes what is wrong with them, for the watchdog's report.
 const COMPLAINT_PS: u64 = 100_000_000;
 
 pub(super) struct Surroundings {
     pub config: Config,
+    pub profile: HostProfile,
     pub ranks: usize,
     pub infiniband: bool,
     pub is_wired_right: bool,

@@ -133,7 +133,7 @@ fn work<T: 'static>(
     border: Option<&Border>,
 ) -> Result<Stop<T>> {
     let Shared { cluster, sockets, routes, program, board, .. } = shared;
-    let window_ps = cable::delay_ps(&cluster.config);
+    let window_ps = cable::delay_ps(&cluster.profile, cluster.config.cable_m);
     let build = |(index, model): (usize, Model)| {
         SimNode::new(cluster, index, &sockets[index], model, routes.clone(), board.clone(), program.clone())
     };

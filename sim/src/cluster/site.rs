@@ -90,7 +90,7 @@ impl Site for Rank {
 
     fn costs(&self, memory: Memory) -> Costs {
         let (config, mut costs) = (&self.surroundings.config, Costs::default());
-        let (model, on_gpu) = (&config.model, memory == Memory::Gpu);
+        let (model, on_gpu) = (&self.surroundings.profile, memory == Memory::Gpu);
         let read_ns = if on_gpu { model.gpu_read_ns } else { model.host_read_ns };
         costs.torus_ns =
             model.store_ns + model.host_read_ns + read_ns + model.transceiver_ns + model.write_ns + TORUS_NS;

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
-use toroid_spec::host_profile::HostProfile;
 
 use super::cpu::Cpu;
 use super::options::{HostOptions, Reset};
@@ -13,6 +12,7 @@ use super::stream::{Receiver, Sender};
 use super::tags::Tags;
 use super::targets::Targets;
 use super::wire::{Passage, Wire};
+use crate::profile::HostProfile;
 
 /// The hard block's reset never ends sooner.
 const LEAST_RESET_CYCLES: u32 = 16;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use toroid_spec::host_profile::HostProfile;
 
 use super::memory::cut;
 use super::packet::{BAR_BYTES, Beat, CardCompletion, Identity, dword_count, host_request};
 use super::wire::ps;
+use crate::profile::HostProfile;
 
 /// Names a load until its answer is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -21,9 +21,9 @@ mod wire;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::profile::HostProfile;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use toroid_spec::host_profile::HostProfile;
 
 use self::block::HardBlock;
 use self::cpu::Cpu;

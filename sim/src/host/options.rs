@@ -1,6 +1,6 @@
 //! How a host behaves, and the faults that it can be given.
 
-use toroid_spec::host_profile::HostProfile;
+use crate::profile::HostProfile;
 
 /// The choices that PCIe leaves to a host. Delays and rates are in [`HostProfile`].
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 //!
 //! Nothing here is shared with the hardware, so that a slip in one shows against the other.
 
-use toroid_spec::host_profile::HostProfile;
+use crate::profile::HostProfile;
 
 /// Returns from the function with a description of the broken rule.
 macro_rules! require {

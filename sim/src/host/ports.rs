@@ -1,10 +1,10 @@
 //! The card's PCIe ports, found by name.
 
 use anyhow::Result;
-use toroid_spec::host_profile::HostProfile;
 
 use super::block::{FromCard, ToCard};
 use super::packet::Beat;
+use crate::profile::HostProfile;
 use crate::verilator::{Model, Port};
 
 /// Memory space and bus mastering, in `cfg_function_status`.

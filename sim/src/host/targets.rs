@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
-use toroid_spec::host_profile::HostProfile;
 
 use super::memory::{Memory, Target};
 use super::options::{HostOptions, ReadFault, Split};
@@ -13,6 +12,7 @@ use super::packet::{CardRequest, HostCompletion, require};
 use super::spoil::spoil;
 use super::stalls::Stalls;
 use super::wire::{ps, transfer_ps};
+use crate::profile::HostProfile;
 
 /// A write of one dword to one of these addresses is an interrupt.
 pub const INTERRUPT_ADDRESSES: Range<u64> = 0xFEE0_0000..0xFEF0_0000;

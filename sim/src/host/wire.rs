@@ -1,6 +1,6 @@
 //! One direction of the PCIe link.
 
-use toroid_spec::host_profile::HostProfile;
+use crate::profile::HostProfile;
 
 pub(super) fn ps(ns: f64) -> u64 {
     (ns * 1000.0).round() as u64

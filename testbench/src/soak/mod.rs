@@ -65,7 +65,8 @@ impl Round {
 
     /// Simulates it. Fails if one of the simulator's own checkers fires.
     pub fn run(self: &Arc<Self>) -> Result<History> {
-        let mut cluster = Cluster::new(&self.setting.config, self.setting.torus)?;
+        let mut cluster = Cluster::new(&Default::default(), self.setting.torus)?;
+        cluster.profile = self.setting.profile.clone();
         (cluster.seed, cluster.free_clocks) = (self.seed, self.setting.free_clocks);
         cluster.host = faults::host(&self.setting, &self.faults);
         let round = self.clone();

@@ -5,7 +5,7 @@ use std::fmt;
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use toroid_sim::host::{HostOptions, Split};
-use toroid_spec::config::Config;
+use toroid_sim::profile::HostProfile;
 use toroid_spec::cpu::translation;
 use toroid_spec::torus::Torus;
 
@@ -17,8 +17,8 @@ pub struct Setting {
     pub theme: Theme,
     pub trouble: Trouble,
     pub torus: Torus,
-    /// The default card. Only the GPU's speed differs.
-    pub config: Config,
+    /// That of the default card. Only the GPU's speed differs.
+    pub profile: HostProfile,
     pub free_clocks: bool,
     pub host: HostOptions,
     pub interrupts: bool,
@@ -61,15 +61,15 @@ impl Setting {
         ];
         let translation = weighted(random, &modes);
         let can_flood = is_mixed && trouble == Trouble::None && translation == translation::WALKER;
-        let mut config = Config::default();
+        let mut profile = HostProfile::modern();
         if theme == Theme::SlowGpu {
-            config.model.gpu_read_gb_s = weighted(random, &[(1, 0.1), (1, 0.5)]);
+            profile.gpu_read_gb_s = weighted(random, &[(1, 0.1), (1, 0.5)]);
         }
         let mut setting = Self {
             theme,
             trouble,
             torus,
-            config,
+            profile,
             // They take longer to simulate.
             free_clocks: random.gen_ratio(1, 8) && !theme.is_incast(),
             host: draw_host(random, theme),
@@ -102,7 +102,7 @@ impl fmt::Display for Setting {
             f,
             "  theme {theme}, trouble {trouble}, torus {torus}, free clocks {free_clocks}, interrupts \
              {interrupts}, TRANSLATION {translation}, TIMEOUT_US {timeout_us:?}, GPU reads at {} GB/s",
-            self.config.model.gpu_read_gb_s
+            self.profile.gpu_read_gb_s
         )?;
         let queues: Vec<_> = self.queues.iter().map(|queue| (queue.entries, queue.depth)).collect();
         write!(f, "  {host:?}\n  queues (entries, depth): {queues:?}")

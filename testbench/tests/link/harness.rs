@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use toroid_design::link::Link;
 use toroid_sim::cable::{self, Faults, Plug, Transceivers, Wire};
 use toroid_sim::clocks::{ClockId, Clocks, FS_PER_PS, Oscillator};
+use toroid_sim::profile::HostProfile;
 use toroid_sim::verilator::{self, Model, Port};
 use toroid_spec::config::Config;
 
@@ -68,12 +69,11 @@ impl Setup {
         let ppm = [200.0, -200.0];
         let oscillators =
             [0, 1].map(|end| Oscillator::new(cable::block_mhz(&self.configs[end]), ppm[end], random.r#gen()));
-        let mut cable = self.configs[0].clone();
-        cable.cable_m = self.cable_m;
+        let cable_ps = cable::delay_ps(&HostProfile::of(&self.configs[0]).unwrap(), self.cable_m);
         let mut plugs = [Plug::default(), Plug::default()];
         for end in 0..2 {
             for _ in 0..self.configs[0].lanes.min(self.configs[1].lanes) {
-                let delay_ps = cable::delay_ps(&cable) + random.gen_range(0..=self.most_skew_ns * NS);
+                let delay_ps = cable_ps + random.gen_range(0..=self.most_skew_ns * NS);
                 let wire = Wire::new(oscillators[end], delay_ps * FS_PER_PS, random.r#gen());
                 plugs[end].outgoing.push(wire.clone());
                 plugs[1 - end].incoming.push(wire);

@@ -1,6 +1,7 @@
 //! Rate and latency.
 
 use toroid_sim::cable;
+use toroid_sim::profile::HostProfile;
 use toroid_spec::network::FLIT_BITS;
 
 use crate::harness::*;
@@ -55,7 +56,7 @@ fn at_one_error_in_ten_thousand_bits_the_link_stays_up_and_exact() {
 fn a_lone_flit_crosses_both_links_quickly() {
     for (preset, most_ns) in PRESETS.into_iter().zip([66, 62, 110]) {
         let setup = Setup { most_skew_ns: 0, ..setup(preset) };
-        let fixed_ps = cable::delay_ps(&setup.configs[0]);
+        let fixed_ps = cable::delay_ps(&HostProfile::of(&setup.configs[0]).unwrap(), setup.cable_m);
         let mut pair = setup.trained();
         let mut times_ps: Vec<u64> = (1..=101)
             .map(|count| {

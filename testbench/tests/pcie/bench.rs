@@ -8,8 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use toroid_design::host_interface::HostInterface;
 use toroid_emit::Design;
 use toroid_sim::host::{Host, HostOptions, Target};
+use toroid_sim::profile::HostProfile;
 use toroid_sim::verilator::{self, Model, Port};
-use toroid_spec::host_profile::HostProfile;
 
 use crate::clients::{Reader, Registers, Writer};
 

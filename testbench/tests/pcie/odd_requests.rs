@@ -1,6 +1,6 @@
 //! Requests that the host model never sends, put on CQ by hand.
 
-use toroid_spec::host_profile::HostProfile;
+use toroid_sim::profile::HostProfile;
 
 use crate::bench::*;
 

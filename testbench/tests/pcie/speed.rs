@@ -1,7 +1,7 @@
 //! Rates and latencies against the host of the benchmarks. `--nocapture` prints them.
 
 use toroid_sim::host::Target;
-use toroid_spec::host_profile::HostProfile;
+use toroid_sim::profile::HostProfile;
 
 use crate::bench::*;
 

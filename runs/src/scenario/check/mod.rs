@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toroid_driver::{Access, BufferOptions};
+use toroid_sim::profile::load_config;
 use toroid_spec::config::{BoardChoice, Config};
 use toroid_spec::input::{BadInput, in_range, one_of};
 use toroid_spec::network::Node;
@@ -69,7 +70,7 @@ pub(super) fn check(file: ScenarioFile, path: &Path) -> Checked<Scenario> {
         (None, Some(config)) => {
             let config = path.with_file_name("").join(config);
             files.inputs.push(Use::new(&config, "the `config` file"));
-            Config::load(&config)?
+            load_config(&config)?
         }
         (None, None) => Config::default(),
     };

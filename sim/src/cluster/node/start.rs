@@ -34,7 +34,7 @@ impl<T> SimNode<T> {
         random.set_stream(index as u64);
         let host = Host::new(
             &model,
-            &cluster.config.model,
+            &cluster.profile,
             HostOptions { seed: random.r#gen(), ..cluster.host.clone() },
         )?;
         let mut clocks = Clocks::new(cluster.wave.is_some());
@@ -70,6 +70,7 @@ impl<T> SimNode<T> {
             machine.clone(),
             Surroundings {
                 config: cluster.config.clone(),
+                profile: cluster.profile.clone(),
                 ranks: cluster.ranks(),
                 infiniband: cluster.infiniband,
                 is_wired_right: cluster.crossed_cables.is_empty(),

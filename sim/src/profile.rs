@@ -1,6 +1,13 @@
-//! The constants of the host, GPU, PCIe and transceiver models.
+//! The constants of the host, GPU, PCIe, InfiniBand, transceiver and cable models.
+
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use toroid_spec::config::Config;
+use toroid_spec::input::{BadInput, one_of};
+
+/// The delay of a signal in a cable.
+const CABLE_NS_PER_M: f64 = 5.0;
 
 /// What surrounds the card in a simulation. Time on the wire comes on top of each delay, and GB
 /// is 10^9 bytes.
@@ -53,6 +60,21 @@ pub struct ProfileError {
 }
 
 impl HostProfile {
+    /// The constants of the host that `config` names, with the changes of its table `[model]`.
+    pub fn of(config: &Config) -> Result<Self, BadInput> {
+        let base = match one_of("host", config.host.as_str(), &["modern", "2013"])? {
+            "modern" => Self::modern(),
+            _ => Self::y2013(),
+        };
+        let mut table = toml::Table::try_from(base).expect("a profile is a table of numbers");
+        table.extend(config.model.clone());
+        let profile: Self = table.try_into().map_err(|error: toml::de::Error| {
+            BadInput(error.to_string().trim_end().replace('\n', " ")).within("[model]")
+        })?;
+        profile.validate().map_err(|error| BadInput(error.to_string()).within("[model]"))?;
+        Ok(profile)
+    }
+
     /// A current server with PCIe Gen3 x8.
     pub fn modern() -> Self {
         Self {
@@ -110,6 +132,11 @@ impl HostProfile {
         lane_gbps * f64::from(self.pcie_lanes) / 8.0
     }
 
+    /// The fixed delay between two cards: a transmitter, the cable and a receiver.
+    pub fn wire_ns(&self, cable_m: f64) -> f64 {
+        self.transceiver_ns + cable_m * CABLE_NS_PER_M
+    }
+
     /// Names the first constant that the models cannot work with.
     pub fn validate(&self) -> Result<(), ProfileError> {
         let check = |key, value: f64, ok: bool, allowed| {
@@ -160,6 +187,13 @@ impl HostProfile {
     }
 }
 
+/// [`Config::load`], which also refuses a bad `host` or `[model]`.
+pub fn load_config(path: &Path) -> Result<Config, BadInput> {
+    let config = Config::load(path)?;
+    HostProfile::of(&config).map_err(|error| error.within(path.display()))?;
+    Ok(config)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -169,6 +203,35 @@ mod tests {
         for profile in [HostProfile::modern(), HostProfile::y2013()] {
             assert_eq!(profile.validate(), Ok(()));
             assert!(profile.pcie_payload_gb_s < profile.pcie_wire_gb_s() * 256.0 / 280.0);
+        }
+    }
+
+    fn load(text: &str) -> Result<HostProfile, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let within = format!("{}: ", file.path().display());
+        let config =
+            load_config(file.path()).map_err(|error| error.0.strip_prefix(&within).unwrap().to_owned())?;
+        Ok(HostProfile::of(&config).unwrap())
+    }
+
+    #[test]
+    fn a_file_chooses_a_host_and_changes_its_constants() {
+        assert_eq!(load(""), Ok(HostProfile::modern()));
+        assert_eq!(load("base = 'apenet'"), Ok(HostProfile::y2013()));
+        let changed = HostProfile { store_ns: 1.0, ..HostProfile::y2013() };
+        assert_eq!(load("host = 2013\n[model]\nstore_ns = 1"), Ok(changed));
+    }
+
+    #[test]
+    fn a_file_with_a_bad_host_or_constant_is_refused_by_name() {
+        for (text, start) in [
+            ("host = 'old'", "`host` is old, but must be one of modern, 2013"),
+            ("[model]\nstore = 1", "[model]: unknown field `store`"),
+            ("[model]\npcie_lanes = 3", "[model]: `pcie_lanes` is 3, but must be 1, 2, 4 or 8"),
+        ] {
+            let error = load(text).unwrap_err();
+            assert!(error.starts_with(start), "{error}");
         }
     }
 
