@@ -17,7 +17,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 use tempfile::TempDir;
 use toroid_driver::Error;
 use toroid_provider::AddressSpace;
-use toroid_provider::wire::{self, Notice, Request};
+use toroid_provider::wire::{Notice, Request, RequestKind};
 use toroid_sim::host::ForeignMemory;
 
 use super::hub::Hub;
@@ -113,19 +113,20 @@ impl ForeignMemory for Client {
 
 /// Reads the first request, with the file that comes with it.
 fn greeting(stream: &UnixStream) -> Option<(Request, File)> {
-    let (mut request, mut space) =
-        (Request::default(), [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let (mut record, mut space) =
+        ([0; size_of::<Request>()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let mut whole = [IoSliceMut::new(bytemuck::bytes_of_mut(&mut request))];
+    let mut whole = [IoSliceMut::new(&mut record)];
     let received =
         retry_on_intr(|| recvmsg(stream, &mut whole, &mut control, RecvFlags::CMSG_CLOEXEC)).ok()?;
     let RecvAncillaryMessage::ScmRights(mut files) = control.drain().next()? else { return None };
-    (received.bytes == size_of::<Request>() && request.kind == wire::ATTACH)
+    let request: Request = bytemuck::checked::try_pod_read_unaligned(&record).ok()?;
+    (received.bytes == size_of::<Request>() && request.kind == RequestKind::Attach)
         .then_some((request, files.next()?.into()))
 }
 
 fn converse(stream: UnixStream, hub: &Hub) {
-    let Some((mut request, memory)) = greeting(&stream) else { return };
+    let Some((request, memory)) = greeting(&stream) else { return };
     let (stream, (notices, outbox)) = (Arc::new(stream), mpsc::channel::<Notice>());
     let client = Arc::new(Client { stream: stream.clone(), memory, notices });
     thread::spawn(move || {
@@ -133,8 +134,12 @@ fn converse(stream: UnixStream, hub: &Hub) {
     });
     match hub.attach(&client, request) {
         Ok(node) => {
-            while (&*client.stream).read_exact(bytemuck::bytes_of_mut(&mut request)).is_ok() {
-                hub.request(node, request);
+            let mut record = [0; _];
+            while (&*client.stream).read_exact(&mut record).is_ok() {
+                match Request::decode(&record, &*client) {
+                    Ok(request) => hub.request(node, request),
+                    Err(refusal) => client.notify(refusal),
+                }
             }
             hub.detach(node);
         }

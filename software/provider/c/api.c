@@ -26,7 +26,7 @@ static int call(request asked, uint64_t *data) {
     return 0;
 }
 
-static request about(uint64_t kind, toroid_address place, const void *own, uint64_t len_bytes) {
+static request about(request_kind kind, toroid_address place, const void *own, uint64_t len_bytes) {
     return (request){
         .kind = kind,
         .address = (uintptr_t)own,
@@ -38,12 +38,12 @@ static request about(uint64_t kind, toroid_address place, const void *own, uint6
 }
 
 int toroid_locate(toroid_place *place) {
-    return call((request){.kind = WIRE_LOCATE, .address = (uintptr_t)place}, NULL);
+    return call((request){.kind = REQUEST_KIND_LOCATE, .address = (uintptr_t)place}, NULL);
 }
 
-int toroid_now_ps(uint64_t *now_ps) { return call((request){.kind = WIRE_NOW}, now_ps); }
+int toroid_now_ps(uint64_t *now_ps) { return call((request){.kind = REQUEST_KIND_NOW}, now_ps); }
 
-static int make_region(uint64_t kind, void *start, uint64_t len_bytes, uint32_t access, toroid_address *region) {
+static int make_region(request_kind kind, void *start, uint64_t len_bytes, uint32_t access, toroid_address *region) {
     request asked = {.kind = kind, .address = (uintptr_t)start, .len_bytes = len_bytes, .data = access};
     notice reply;
     if (toroid_wire_call(asked, &reply)) return -1;
@@ -52,28 +52,29 @@ static int make_region(uint64_t kind, void *start, uint64_t len_bytes, uint32_t 
 }
 
 int toroid_register(void *start, uint64_t len_bytes, uint32_t access, toroid_address *region) {
-    return make_region(WIRE_REGISTER, start, len_bytes, access, region);
+    return make_region(REQUEST_KIND_REGISTER, start, len_bytes, access, region);
 }
 
 int toroid_allocate_gpu(uint64_t len_bytes, uint32_t access, toroid_address *region) {
-    return make_region(WIRE_ALLOCATE_GPU, NULL, len_bytes, access, region);
+    return make_region(REQUEST_KIND_ALLOCATE_GPU, NULL, len_bytes, access, region);
 }
 
 int toroid_copy_from(void *to, toroid_address from, uint64_t len_bytes) {
-    return call(about(WIRE_COPY_FROM, from, to, len_bytes), NULL);
+    return call(about(REQUEST_KIND_COPY_FROM, from, to, len_bytes), NULL);
 }
 
 int toroid_copy_to(toroid_address to, const void *from, uint64_t len_bytes) {
-    return call(about(WIRE_COPY_TO, to, from, len_bytes), NULL);
+    return call(about(REQUEST_KIND_COPY_TO, to, from, len_bytes), NULL);
 }
 
-int toroid_release(toroid_address region) { return call(about(WIRE_RELEASE, region, NULL, 0), NULL); }
+int toroid_release(toroid_address region) { return call(about(REQUEST_KIND_RELEASE, region, NULL, 0), NULL); }
 
 int toroid_open_queue(uint32_t number, toroid_queue **opened) {
     toroid_queue *queue = malloc(sizeof *queue);
     if (!queue) abort();
     *queue = (toroid_queue){.number = number, .recipient = {&queue->completions, &queue->events}};
-    if (call((request){.kind = WIRE_OPEN_QUEUE, .object = number, .data = (uintptr_t)&queue->recipient}, NULL)) {
+    request asked = {.kind = REQUEST_KIND_OPEN_QUEUE, .object = number, .data = (uintptr_t)&queue->recipient};
+    if (call(asked, NULL)) {
         free(queue);
         return -1;
     }
@@ -82,7 +83,7 @@ int toroid_open_queue(uint32_t number, toroid_queue **opened) {
 }
 
 int toroid_close_queue(toroid_queue *queue) {
-    int outcome = call((request){.kind = WIRE_CLOSE_QUEUE, .object = queue->number}, NULL);
+    int outcome = call((request){.kind = REQUEST_KIND_CLOSE_QUEUE, .object = queue->number}, NULL);
     toroid_wire_empty(&queue->completions);
     toroid_wire_empty(&queue->events);
     free(queue);
@@ -90,11 +91,11 @@ int toroid_close_queue(toroid_queue *queue) {
 }
 
 int toroid_post(toroid_queue *queue, const toroid_operation *operation, uint64_t *id) {
-    return call((request){.kind = WIRE_POST, .object = queue->number, .address = (uintptr_t)operation}, id);
+    return call((request){.kind = REQUEST_KIND_POST, .object = queue->number, .address = (uintptr_t)operation}, id);
 }
 
 int toroid_post_receive(toroid_queue *queue, toroid_address to, uint64_t len_bytes, uint64_t *buffer) {
-    request asked = about(WIRE_POST_RECEIVE, to, NULL, len_bytes);
+    request asked = about(REQUEST_KIND_POST_RECEIVE, to, NULL, len_bytes);
     asked.object = queue->number;
     return call(asked, buffer);
 }
@@ -111,7 +112,7 @@ int toroid_wait_event(toroid_queue *queue, toroid_event *event, int timeout_ms) 
     enum taken taken = toroid_wire_take(&queue->events, ANY_NOTICE, &news, timeout_ms);
     if (taken == TAKEN) {
         *event = (toroid_event){
-            .kind = news.kind == WIRE_MESSAGE ? TOROID_SEND : TOROID_NOTIFY,
+            .kind = news.kind == NOTICE_KIND_MESSAGE ? TOROID_SEND : TOROID_NOTIFY,
             .status = news.status,
             .source_node = news.peer,
             .source_queue = news.tag,

@@ -2,7 +2,7 @@
 
 #include "provider.h"
 
-#define START(what, ...) start_transfer(ep, (struct transfer){.kind = WIRE_##what, __VA_ARGS__})
+#define START(what, ...) start_transfer(ep, (struct transfer){.kind = REQUEST_KIND_##what, __VA_ARGS__})
 
 // The parameters of the forms, and the fields that they give.
 #define BUFFER .parts = &(struct iovec){(void *)buffer, len}, .count = 1, .peer = peer

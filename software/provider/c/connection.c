@@ -53,8 +53,8 @@ static bool receive(notice *received) {
     if (!move(received, sizeof *received, false)) return false;
     const struct recipient *recipient = (void *)(uintptr_t)received->recipient;
     if (!recipient) return true;
-    bool is_incoming = received->kind == WIRE_RECEIVE || received->kind == WIRE_WRITTEN ||
-                       received->kind == WIRE_MESSAGE || received->kind == WIRE_NOTIFICATION;
+    bool is_incoming = received->kind == NOTICE_KIND_RECEIVED || received->kind == NOTICE_KIND_WRITTEN_BY_PEER ||
+                       received->kind == NOTICE_KIND_MESSAGE || received->kind == NOTICE_KIND_NOTIFICATION;
     struct mailbox *mailbox = is_incoming ? recipient->incoming : recipient->outgoing;
     if (!mailbox) return true;
     struct item *item = malloc(sizeof *item);
@@ -76,7 +76,7 @@ static bool introduce(void) {
     int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
     if (memory < 0) return fail("cannot open /proc/self/mem", strerror(errno));
     request call = {
-        .kind = WIRE_ATTACH,
+        .kind = REQUEST_KIND_ATTACH,
         .context = (uintptr_t)reason,
         .peer = number_from("OMPI_COMM_WORLD_RANK", WIRE_ANY_PEER),
         .data = number_from("OMPI_COMM_WORLD_SIZE", 0),
@@ -129,7 +129,7 @@ static void leave_in_child(void) {
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(enter, leave, leave_in_child); }
 
-int toroid_wire_call(request call, notice *reply) {
+failure_kind toroid_wire_call(request call, notice *reply) {
     notice received = {.recipient = 1};
     call.context = (uintptr_t)reason;
     enter();
@@ -137,7 +137,7 @@ int toroid_wire_call(request call, notice *reply) {
     while (is_connected && received.recipient) is_connected = receive(&received);
     leave();
     if (reply) *reply = received;
-    return is_connected ? (int)received.failure : WIRE_FAILED;
+    return is_connected ? received.failure : FAILURE_KIND_OTHER;
 }
 
 bool toroid_wire_start(request task) {

@@ -22,7 +22,7 @@ enum wanted { ANY_NOTICE, SUCCESS, FAILURE };
 enum taken { DISCONNECTED = -1, NOTHING, TAKEN, UNWANTED };
 
 // Waits for the reply, and returns its `failure`. `toroid_error` then has the reason. `reply` may be null.
-int toroid_wire_call(request call, notice *reply);
+failure_kind toroid_wire_call(request call, notice *reply);
 
 // Returns false if the connection is lost.
 bool toroid_wire_start(request task);

@@ -7,18 +7,24 @@
 // A poll that finds nothing sleeps so long, or until a notice comes. A spinning rank would starve the simulator.
 #define NAP_MS 1
 
-// Each of the other formats is the start of this one.
-static struct fi_cq_tagged_entry entry_of(const notice *end) {
+static uint64_t flags_of(const notice *end) {
     uint64_t family = end->flags & WIRE_TAGGED ? FI_TAGGED : FI_MSG;
     uint64_t data_flag = end->flags & WIRE_HAS_DATA ? FI_REMOTE_CQ_DATA : 0;
-    uint64_t flags = end->kind == WIRE_SEND      ? family | FI_SEND
-                     : end->kind == WIRE_RECEIVE ? family | FI_RECV | data_flag
-                     : end->kind == WIRE_READ    ? FI_RMA | FI_READ
-                     : end->kind == WIRE_WRITE   ? FI_RMA | FI_WRITE
-                                                 : FI_RMA | FI_REMOTE_WRITE | data_flag;
+    switch (end->kind) {
+    case NOTICE_KIND_SENT: return family | FI_SEND;
+    case NOTICE_KIND_RECEIVED: return family | FI_RECV | data_flag;
+    case NOTICE_KIND_READ: return FI_RMA | FI_READ;
+    case NOTICE_KIND_WRITTEN: return FI_RMA | FI_WRITE;
+    // An endpoint has no other notice than `NOTICE_KIND_WRITTEN_BY_PEER`.
+    default: return FI_RMA | FI_REMOTE_WRITE | data_flag;
+    }
+}
+
+// Each of the other formats is the start of this one.
+static struct fi_cq_tagged_entry entry_of(const notice *end) {
     return (struct fi_cq_tagged_entry){
         .op_context = (void *)(uintptr_t)end->context,
-        .flags = flags,
+        .flags = flags_of(end),
         .len = end->len_bytes,
         .data = end->data,
         .tag = end->tag,

@@ -4,14 +4,14 @@
 
 struct region {
     struct fid_mr fid;
-    // Its kind is 0 if the card has no part in the region.
+    // It is blank if the card has no part in the region.
     request release;
 };
 
 static int close_region(struct fid *fid) {
     request release = ((struct region *)fid)->release;
     free(fid);
-    return release.kind ? call_service(release, NULL) : 0;
+    return release.kind == REQUEST_KIND_RELEASE ? call_service(release, NULL) : 0;
 }
 
 static int open_region(struct fid *domain, const void *start, size_t len, uint64_t access, uint64_t offset,
@@ -23,7 +23,7 @@ static int open_region(struct fid *domain, const void *start, size_t len, uint64
     if (!region) return -FI_ENOMEM;
     *region = (struct region){.fid = {.fid = {FI_CLASS_MR, context, &basic_calls}, .key = FI_KEY_NOTAVAIL}};
     request call = {
-        .kind = WIRE_REGISTER,
+        .kind = REQUEST_KIND_REGISTER,
         .flags = WIRE_FOR_ENDPOINTS,
         .address = (uintptr_t)start,
         .len_bytes = len,
@@ -38,8 +38,8 @@ static int open_region(struct fid *domain, const void *start, size_t len, uint64
             return error;
         }
         region->fid.key = reply.data;
-        region->release =
-            (request){.kind = WIRE_RELEASE, .peer = reply.peer, .key = reply.data, .region_address = reply.address};
+        region->release = (request){
+            .kind = REQUEST_KIND_RELEASE, .peer = reply.peer, .key = reply.data, .region_address = reply.address};
     }
     *opened = &region->fid;
     return 0;
@@ -73,7 +73,7 @@ int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
         .query_collective = UNSUPPORTED,
     };
     // The first call gives the process its node.
-    int error = call_service((request){.kind = WIRE_NOW}, NULL);
+    int error = call_service((request){.kind = REQUEST_KIND_NOW}, NULL);
     if (error) return error;
     if (!(*opened = malloc(sizeof **opened))) return -FI_ENOMEM;
     **opened = (struct fid_domain){{FI_CLASS_DOMAIN, context, &basic_calls}, &calls, &region_calls};

@@ -41,7 +41,7 @@ static int control(struct fid *fid, int command, void *argument) {
 static int close_endpoint(struct fid *fid) {
     struct endpoint *endpoint = (struct endpoint *)fid;
     // No notice for it follows the reply.
-    int error = call_service((request){.kind = WIRE_CLOSE_ENDPOINT, .object = endpoint->name}, NULL);
+    int error = call_service((request){.kind = REQUEST_KIND_CLOSE_ENDPOINT, .object = endpoint->name}, NULL);
     if (endpoint->av) endpoint->av->users--;
     if (endpoint->transmit.cq) endpoint->transmit.cq->users--;
     if (endpoint->receive.cq) endpoint->receive.cq->users--;
@@ -50,7 +50,8 @@ static int close_endpoint(struct fid *fid) {
 }
 
 static ssize_t cancel(struct fid *fid, void *context) {
-    request task = {.kind = WIRE_CANCEL, .object = ((struct endpoint *)fid)->name, .context = (uintptr_t)context};
+    request task = {
+        .kind = REQUEST_KIND_CANCEL, .object = ((struct endpoint *)fid)->name, .context = (uintptr_t)context};
     return toroid_wire_start(task) ? 0 : -FI_EIO;
 }
 
@@ -87,7 +88,8 @@ int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep
         .receive.flags = info->rx_attr ? info->rx_attr->op_flags : 0,
     };
     notice reply;
-    int error = call_service((request){.kind = WIRE_OPEN_ENDPOINT, .data = (uintptr_t)&endpoint->recipient}, &reply);
+    request call = {.kind = REQUEST_KIND_OPEN_ENDPOINT, .data = (uintptr_t)&endpoint->recipient};
+    int error = call_service(call, &reply);
     if (error) {
         free(endpoint);
         return error;

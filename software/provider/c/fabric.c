@@ -13,21 +13,21 @@ int close_plain(struct fid *fid) {
     return 0;
 }
 
-int error_of(uint64_t failure) {
+int error_of(failure_kind failure) {
     switch (failure) {
-    case WIRE_INVALID: return FI_EINVAL;
-    case WIRE_EXHAUSTED: return FI_ENOMEM;
-    case WIRE_TRUNCATED: return FI_ETRUNC;
-    case WIRE_CANCELLED: return FI_ECANCELED;
-    case WIRE_NO_MESSAGE: return FI_ENOMSG;
-    case WIRE_PEER_GONE: return FI_EHOSTUNREACH;
-    case WIRE_REFUSED: return FI_EACCES;
+    case FAILURE_KIND_INVALID: return FI_EINVAL;
+    case FAILURE_KIND_EXHAUSTED: return FI_ENOMEM;
+    case FAILURE_KIND_TRUNCATED: return FI_ETRUNC;
+    case FAILURE_KIND_CANCELLED: return FI_ECANCELED;
+    case FAILURE_KIND_NO_MESSAGE: return FI_ENOMSG;
+    case FAILURE_KIND_PEER_GONE: return FI_EHOSTUNREACH;
+    case FAILURE_KIND_REFUSED: return FI_EACCES;
     default: return FI_EIO;
     }
 }
 
 int call_service(request call, notice *reply) {
-    int failure = toroid_wire_call(call, reply);
+    failure_kind failure = toroid_wire_call(call, reply);
     if (failure) fprintf(stderr, "toroid: %s\n", toroid_error());
     return failure ? -error_of(failure) : 0;
 }

@@ -59,8 +59,8 @@ struct endpoint {
 
 // One call that moves data.
 struct transfer {
-    // Such as `WIRE_SEND`.
-    uint64_t kind;
+    // A send, a receive, a read or a write.
+    request_kind kind;
     // libfabric's, with `FI_TAGGED` if it is.
     uint64_t flags;
     // It takes its endpoint's flags as well.
@@ -83,7 +83,7 @@ ssize_t unsupported(void);
 int close_plain(struct fid *fid);
 
 // libfabric's positive code for a `failure`.
-int error_of(uint64_t failure);
+int error_of(failure_kind failure);
 
 // Returns libfabric's negative code if the call fails, and prints the reason, for which libfabric has no place.
 int call_service(request call, notice *reply);

@@ -6,11 +6,11 @@
 #define ALWAYS_MET (FI_MORE | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)
 #define DELIVERED (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 
-static uint64_t allowed_flags(uint64_t kind) {
+static uint64_t allowed_flags(request_kind kind) {
     uint64_t common = ALWAYS_MET | DELIVERED | FI_COMPLETION | FI_TAGGED;
     switch (kind) {
-    case WIRE_RECEIVE: return common | FI_PEEK | FI_CLAIM | FI_DISCARD;
-    case WIRE_READ: return common;
+    case REQUEST_KIND_RECEIVE: return common | FI_PEEK | FI_CLAIM | FI_DISCARD;
+    case REQUEST_KIND_READ: return common;
     default: return common | FI_INJECT | FI_REMOTE_CQ_DATA;
     }
 }
@@ -23,7 +23,7 @@ static uint64_t task_flags(uint64_t flags) {
 
 ssize_t start_transfer(struct fid_ep *fid, struct transfer transfer) {
     struct endpoint *endpoint = (struct endpoint *)fid;
-    bool is_receive = transfer.kind == WIRE_RECEIVE;
+    bool is_receive = transfer.kind == REQUEST_KIND_RECEIVE;
     const struct side *side = is_receive ? &endpoint->receive : &endpoint->transmit;
     uint64_t allowed = allowed_flags(transfer.kind);
     uint64_t flags = transfer.flags | (transfer.has_defaults ? side->flags & allowed : 0);
@@ -31,7 +31,7 @@ ssize_t start_transfer(struct fid_ep *fid, struct transfer transfer) {
     if (!side->cq) return -FI_ENOCQ;
     if (flags & ~allowed) return -FI_EBADFLAGS;
     // A send that waits for its receive is not copied.
-    if (transfer.kind == WIRE_SEND && flags & FI_INJECT && flags & DELIVERED) return -FI_EBADFLAGS;
+    if (transfer.kind == REQUEST_KIND_SEND && flags & FI_INJECT && flags & DELIVERED) return -FI_EBADFLAGS;
     if (transfer.count > 1) return -FI_EINVAL;
 
     struct iovec buffer = transfer.count ? *transfer.parts : (struct iovec){0};
@@ -56,5 +56,5 @@ ssize_t start_transfer(struct fid_ep *fid, struct transfer transfer) {
     if (!task.peer) return -FI_EINVAL;
     if (!toroid_wire_start(task)) return -FI_EIO;
     // The service takes requests in order, so with the reply to any call it has copied the buffer.
-    return flags & FI_INJECT ? call_service((request){.kind = WIRE_NOW}, NULL) : 0;
+    return flags & FI_INJECT ? call_service((request){.kind = REQUEST_KIND_NOW}, NULL) : 0;
 }

@@ -10,51 +10,7 @@
 
 #define WIRE_REASON_BYTES 256
 
-#define WIRE_ATTACH 1
-
-#define WIRE_LOCATE 2
-
-#define WIRE_NOW 3
-
-#define WIRE_REGISTER 4
-
-#define WIRE_ALLOCATE_GPU 5
-
-#define WIRE_COPY_FROM 6
-
-#define WIRE_COPY_TO 7
-
-#define WIRE_RELEASE 8
-
-#define WIRE_OPEN_QUEUE 9
-
-#define WIRE_CLOSE_QUEUE 10
-
-#define WIRE_POST 11
-
-#define WIRE_POST_RECEIVE 12
-
-#define WIRE_OPEN_ENDPOINT 13
-
-#define WIRE_CLOSE_ENDPOINT 14
-
-#define WIRE_SEND 20
-
-#define WIRE_RECEIVE 21
-
-#define WIRE_READ 22
-
-#define WIRE_WRITE 23
-
-#define WIRE_CANCEL 24
-
-#define WIRE_WRITTEN 30
-
-#define WIRE_COMPLETION 32
-
-#define WIRE_MESSAGE 33
-
-#define WIRE_NOTIFICATION 34
+#define WIRE_ANY_PEER 18446744073709551615ull
 
 #define WIRE_TAGGED 1
 
@@ -72,26 +28,81 @@
 
 #define WIRE_FOR_ENDPOINTS 128
 
-#define WIRE_ANY_PEER 18446744073709551615ull
+enum request_kind
+#if __STDC_VERSION__ >= 202311L
+  : uint64_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  REQUEST_KIND_ATTACH = 1,
+  REQUEST_KIND_LOCATE,
+  REQUEST_KIND_NOW,
+  REQUEST_KIND_REGISTER,
+  REQUEST_KIND_ALLOCATE_GPU,
+  REQUEST_KIND_COPY_FROM,
+  REQUEST_KIND_COPY_TO,
+  REQUEST_KIND_RELEASE,
+  REQUEST_KIND_OPEN_QUEUE,
+  REQUEST_KIND_CLOSE_QUEUE,
+  REQUEST_KIND_POST,
+  REQUEST_KIND_POST_RECEIVE,
+  REQUEST_KIND_OPEN_ENDPOINT,
+  REQUEST_KIND_CLOSE_ENDPOINT,
+  REQUEST_KIND_SEND,
+  REQUEST_KIND_RECEIVE,
+  REQUEST_KIND_READ,
+  REQUEST_KIND_WRITE,
+  REQUEST_KIND_CANCEL,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum request_kind request_kind;
+#else
+typedef uint64_t request_kind;
+#endif // __STDC_VERSION__ >= 202311L
 
-#define WIRE_INVALID 1
+enum notice_kind
+#if __STDC_VERSION__ >= 202311L
+  : uint64_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  NOTICE_KIND_REPLY,
+  NOTICE_KIND_SENT,
+  NOTICE_KIND_RECEIVED,
+  NOTICE_KIND_READ,
+  NOTICE_KIND_WRITTEN,
+  NOTICE_KIND_WRITTEN_BY_PEER,
+  NOTICE_KIND_COMPLETION,
+  NOTICE_KIND_MESSAGE,
+  NOTICE_KIND_NOTIFICATION,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum notice_kind notice_kind;
+#else
+typedef uint64_t notice_kind;
+#endif // __STDC_VERSION__ >= 202311L
 
-#define WIRE_EXHAUSTED 2
-
-#define WIRE_TRUNCATED 3
-
-#define WIRE_CANCELLED 4
-
-#define WIRE_NO_MESSAGE 5
-
-#define WIRE_PEER_GONE 6
-
-#define WIRE_REFUSED 7
-
-#define WIRE_FAILED 8
+enum failure_kind
+#if __STDC_VERSION__ >= 202311L
+  : uint64_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  FAILURE_KIND_NONE = 0,
+  FAILURE_KIND_INVALID,
+  FAILURE_KIND_EXHAUSTED,
+  FAILURE_KIND_TRUNCATED,
+  FAILURE_KIND_CANCELLED,
+  FAILURE_KIND_NO_MESSAGE,
+  FAILURE_KIND_PEER_GONE,
+  FAILURE_KIND_REFUSED,
+  FAILURE_KIND_OTHER,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum failure_kind failure_kind;
+#else
+typedef uint64_t failure_kind;
+#endif // __STDC_VERSION__ >= 202311L
 
 typedef struct {
-  uint64_t kind;
+  request_kind kind;
   uint64_t flags;
   uint64_t object;
   uint64_t context;
@@ -107,9 +118,9 @@ typedef struct {
 
 typedef struct {
   uint64_t recipient;
-  uint64_t kind;
+  notice_kind kind;
   uint64_t flags;
-  uint64_t failure;
+  failure_kind failure;
   uint64_t status;
   uint64_t context;
   uint64_t address;

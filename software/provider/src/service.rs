@@ -11,7 +11,7 @@ use crate::Process;
 use crate::api::{toroid_address, toroid_operation, toroid_place};
 use crate::messenger::{self, Messenger};
 use crate::user_queue::{self, Regions, UserQueue};
-use crate::wire::{self, Notice, Request};
+use crate::wire::{self, Notice, Request, RequestKind};
 
 /// Keeps the C API's queues, whose owner is 0, from the endpoints' queues and regions.
 const ENDPOINT_OWNER: u8 = 1;
@@ -23,6 +23,7 @@ struct Session {
     process: Rc<dyn Process>,
 }
 
+/// Holds one node's card, and carries out the requests of the process that is attached to it.
 pub struct Service {
     card: Card,
     torus: Torus,
@@ -40,7 +41,7 @@ impl Service {
         Ok(Self { card: card.clone(), torus, user_queues, messenger, session: None })
     }
 
-    /// Answers a process's [`wire::ATTACH`].
+    /// Answers a process's [`RequestKind::Attach`].
     pub fn attach(&mut self, process: Rc<dyn Process>) {
         self.detach();
         process.notify(Notice::default());
@@ -63,7 +64,11 @@ impl Service {
     pub fn serve(&mut self, request: Request) {
         let Some(process) = self.session.as_ref().map(|session| session.process.clone()) else { return };
         match request.kind {
-            wire::SEND..=wire::CANCEL => self.messenger.start(request),
+            RequestKind::Send
+            | RequestKind::Receive
+            | RequestKind::Read
+            | RequestKind::Write
+            | RequestKind::Cancel => self.messenger.start(request),
             _ => process
                 .notify(self.call(request).unwrap_or_else(|error| request.refuse(process.memory(), error))),
         }
@@ -89,29 +94,29 @@ impl Service {
         let no_queue = || Error::Invalid(format!("queue {object} is not open"));
         let mut reply = Notice::default();
         match kind {
-            wire::LOCATE => {
+            RequestKind::Locate => {
                 let (node, rings) = (torus.index(card.node()) as u32, torus.rings().map(|ring| ring as u32));
                 let place = toroid_place { node, rings, queues: *user_queues as u32 };
                 process.write(address, bytemuck::bytes_of(&place))?;
             }
-            wire::NOW => reply.data = card.now_ps(),
-            wire::REGISTER | wire::ALLOCATE_GPU => {
+            RequestKind::Now => reply.data = card.now_ps(),
+            RequestKind::Register | RequestKind::AllocateGpu => {
                 let access = user_queue::access(data)?;
                 let card = card.with_owner(if request.has(wire::FOR_ENDPOINTS) { ENDPOINT_OWNER } else { 0 });
                 let buffer = match kind {
-                    wire::REGISTER => process.pin(&card, address, len_bytes)?,
+                    RequestKind::Register => process.pin(&card, address, len_bytes)?,
                     _ => card.allocate(BufferOptions::gpu(len_bytes))?,
                 };
                 let Remote { node, key, address } = regions.register(&card, buffer, access)?;
                 (reply.peer, reply.data, reply.address) = (torus.index(node) as u64, key.into(), address);
             }
-            wire::COPY_FROM | wire::COPY_TO => {
+            RequestKind::CopyFrom | RequestKind::CopyTo => {
                 let (_, buffer, offset) = regions.find(place()?)?;
                 let mut done = 0;
                 for (_, len) in buffer.bus_ranges(offset, len_bytes)? {
                     let (own, mut part) = (address.saturating_add(done), vec![0; len]);
                     match kind {
-                        wire::COPY_TO => buffer.write(offset + done, &process.read(own, len)?)?,
+                        RequestKind::CopyTo => buffer.write(offset + done, &process.read(own, len)?)?,
                         _ => {
                             buffer.read(offset + done, &mut part).and_then(|()| process.write(own, &part))?
                         }
@@ -119,29 +124,36 @@ impl Service {
                     done += len as u64;
                 }
             }
-            wire::RELEASE => regions.release(place()?)?,
-            wire::OPEN_QUEUE if object >= *user_queues as u64 => {
+            RequestKind::Release => regions.release(place()?)?,
+            RequestKind::OpenQueue if object >= *user_queues as u64 => {
                 return Err(Error::Invalid(format!("a queue's number is below {user_queues}, not {object}")));
             }
-            wire::OPEN_QUEUE => {
+            RequestKind::OpenQueue => {
                 let queue = card.queue(QueueOptions::default().number(object as usize))?;
                 queues.insert(object, UserQueue { queue, recipient: data, under_way: 0 });
             }
-            wire::CLOSE_QUEUE => drop(queues.remove(&object).ok_or_else(no_queue)?),
-            wire::POST => {
+            RequestKind::CloseQueue => drop(queues.remove(&object).ok_or_else(no_queue)?),
+            RequestKind::Post => {
                 let given =
                     bytemuck::pod_read_unaligned(&process.read(address, size_of::<toroid_operation>())?);
                 let queue = queues.get_mut(&object).ok_or_else(no_queue)?;
                 reply.data = queue.queue.post(user_queue::operation(*torus, regions, given)?)?;
                 queue.under_way += 1;
             }
-            wire::POST_RECEIVE => {
+            RequestKind::PostReceive => {
                 let queue = queues.get_mut(&object).ok_or_else(no_queue)?;
                 reply.data = queue.queue.post_receive(regions.local(place()?)?, len_bytes)?;
             }
-            wire::OPEN_ENDPOINT => reply.data = messenger.open(process.clone(), data),
-            wire::CLOSE_ENDPOINT => messenger.close(object),
-            _ => return Err(Error::Invalid(format!("{kind} is no kind of request"))),
+            RequestKind::OpenEndpoint => reply.data = messenger.open(process.clone(), data),
+            RequestKind::CloseEndpoint => messenger.close(object),
+            RequestKind::Attach => return Err(Error::Invalid("the process is attached already".into())),
+            RequestKind::Send
+            | RequestKind::Receive
+            | RequestKind::Read
+            | RequestKind::Write
+            | RequestKind::Cancel => {
+                unreachable!("a task is no call")
+            }
         }
         Ok(reply)
     }

@@ -7,7 +7,7 @@ use toroid_spec::torus::Torus;
 
 use crate::Process;
 use crate::api::*;
-use crate::wire::{self, Notice};
+use crate::wire::{Notice, NoticeKind};
 
 /// A process's regions, by key.
 #[derive(Default)]
@@ -103,7 +103,7 @@ impl UserQueue {
         while let Some(Completion { id, status, old, .. }) = self.queue.poll() {
             self.under_way -= 1;
             process.notify(Notice {
-                kind: wire::COMPLETION,
+                kind: NoticeKind::Completion,
                 context: id,
                 status: status.code(),
                 data: old,
@@ -113,8 +113,8 @@ impl UserQueue {
         while let Some(Event { kind, status, source, source_queue, .. }) = self.queue.poll_event() {
             is_active = true;
             let (kind, context, data) = match kind {
-                EventKind::Message { buffer, len_bytes } => (wire::MESSAGE, buffer, len_bytes),
-                EventKind::Notification { value } => (wire::NOTIFICATION, 0, value),
+                EventKind::Message { buffer, len_bytes } => (NoticeKind::Message, buffer, len_bytes),
+                EventKind::Notification { value } => (NoticeKind::Notification, 0, value),
                 _ => continue,
             };
             let (peer, tag) = (torus.index(source) as u64, source_queue as u64);

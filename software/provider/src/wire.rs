@@ -2,6 +2,8 @@
 //!
 //! Data never goes this way: a request names the process's memory, and the service or the card goes there.
 
+use bytemuck::{CheckedBitPattern, NoUninit};
+
 /// The longest message that is sent without waiting for its receiver.
 pub const EAGER_BYTES: u64 = 8192;
 /// The longest message, read or write.
@@ -10,124 +12,181 @@ const _: () = assert!(MOST_BYTES == toroid_spec::rdma::MAX_OPERATION_BYTES);
 /// The room for the text of a call's failure.
 pub const REASON_BYTES: u64 = 256;
 
-// Calls. Each gets one reply, a notice without a recipient.
-
-/// The first request, sent with a file that is the process's memory.
-/// `peer` is the process's rank or `ANY_PEER`, and `data` the size of its job or 0.
-pub const ATTACH: u64 = 1;
-/// Writes a `toroid_place` to `address`.
-pub const LOCATE: u64 = 2;
-/// The reply's `data` is the time.
-pub const NOW: u64 = 3;
-/// `data` has the rights. The reply has the node in `peer`, the key in `data`, and `address`.
-pub const REGISTER: u64 = 4;
-pub const ALLOCATE_GPU: u64 = 5;
-/// `peer`, `key` and `region_address` are a `toroid_address`, here and in the next two and `POST_RECEIVE`.
-pub const COPY_FROM: u64 = 6;
-pub const COPY_TO: u64 = 7;
-pub const RELEASE: u64 = 8;
-/// `data` is the recipient of the queue's notices.
-pub const OPEN_QUEUE: u64 = 9;
-pub const CLOSE_QUEUE: u64 = 10;
-/// Posts the `toroid_operation` at `address`. The reply's `data` is its id.
-pub const POST: u64 = 11;
-pub const POST_RECEIVE: u64 = 12;
-/// `data` is the recipient of the endpoint's notices. The reply's `data` is its name.
-pub const OPEN_ENDPOINT: u64 = 13;
-pub const CLOSE_ENDPOINT: u64 = 14;
-
-// An endpoint's tasks. Each ends with one notice of its own kind.
-
-pub const SEND: u64 = 20;
-pub const RECEIVE: u64 = 21;
-pub const READ: u64 = 22;
-pub const WRITE: u64 = 23;
-/// Ends the unmatched receive that has this `context`. It has no notice of its own.
-pub const CANCEL: u64 = 24;
-
-// Other notices.
-
-/// A peer's `WRITE` with data has ended.
-pub const WRITTEN: u64 = 30;
-/// A queue's completion, with the id in `context` and the old value in `data`.
-pub const COMPLETION: u64 = 32;
-/// A queue's events. `tag` is the source's queue, `context` the buffer, and `data` the length or the value.
-pub const MESSAGE: u64 = 33;
-pub const NOTIFICATION: u64 = 34;
+/// A request's `peer` if any will do.
+pub const ANY_PEER: u64 = 0xFFFF_FFFF_FFFF_FFFF;
 
 // Flags. A task's notice repeats them.
 
+/// A message has a `tag`, and matches only receives that have one.
 pub const TAGGED: u64 = 1;
+/// A message or a write brings the word `data` to its peer.
 pub const HAS_DATA: u64 = 2;
+/// A receive reports a waiting message, and does not take its bytes.
 pub const PEEK: u64 = 4;
+/// With [`PEEK`], keeps the message for a later receive. Alone, it is that receive.
 pub const CLAIM: u64 = 8;
+/// A receive drops the message.
 pub const DISCARD: u64 = 16;
 /// A send ends only when a receive has its data.
 pub const UNTIL_DELIVERED: u64 = 32;
 /// The process wants to hear only of a failure.
 pub const SILENT: u64 = 64;
-/// A region is for endpoints' `READ` and `WRITE`, and not for queues.
+/// A region is for endpoints' reads and writes, and not for queues.
 pub const FOR_ENDPOINTS: u64 = 128;
 
-pub const ANY_PEER: u64 = 0xFFFF_FFFF_FFFF_FFFF;
+/// What a process asks for. A call gets one [`NoticeKind::Reply`], and an endpoint's task ends with a notice of its
+/// own kind.
+#[repr(u64)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern, NoUninit)]
+pub enum RequestKind {
+    /// The first call, sent with a file that is the process's memory. `peer` is the process's rank or
+    /// [`ANY_PEER`], and `data` the size of its job or 0. Zero is no kind, so that a blank request is refused.
+    Attach = 1,
+    /// Writes a `toroid_place` to `address`.
+    Locate,
+    /// The reply's `data` is the time.
+    Now,
+    /// Makes a region of the process's memory. `data` has the rights. The reply has the node in `peer`, the key in
+    /// `data`, and `address`.
+    Register,
+    /// The same for new GPU memory.
+    AllocateGpu,
+    /// Copies from a region to `address`. `peer`, `key` and `region_address` are the region's `toroid_address`.
+    CopyFrom,
+    /// The same the other way.
+    CopyTo,
+    /// Ends a region, which is named as for a copy.
+    Release,
+    /// `data` is the recipient of the queue's notices.
+    OpenQueue,
+    /// Closes queue `object`.
+    CloseQueue,
+    /// Posts the `toroid_operation` at `address`. The reply's `data` is its id.
+    Post,
+    /// Gives a queue a receive buffer in a region, which is named as for a copy. The reply's `data` is its number.
+    PostReceive,
+    /// `data` is the recipient of the endpoint's notices. The reply's `data` is its name.
+    OpenEndpoint,
+    /// Closes endpoint `object`, and tells its peers.
+    CloseEndpoint,
+    /// The task of sending a message to `peer`.
+    Send,
+    /// The task of receiving a message that matches `peer` and `tag`.
+    Receive,
+    /// The task of reading a peer's region.
+    Read,
+    /// The task of writing a peer's region.
+    Write,
+    /// Ends the unmatched receive that has this `context`. It has no notice of its own.
+    Cancel,
+}
 
-// Failures.
+/// What a service tells its process.
+#[repr(u64)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+pub enum NoticeKind {
+    /// The end of a call. It has no recipient.
+    #[default]
+    Reply,
+    /// The end of a [`RequestKind::Send`].
+    Sent,
+    /// The end of a [`RequestKind::Receive`].
+    Received,
+    /// The end of a [`RequestKind::Read`].
+    Read,
+    /// The end of a [`RequestKind::Write`].
+    Written,
+    /// A peer's write with data has ended.
+    WrittenByPeer,
+    /// A queue's completion, with the id in `context` and the old value in `data`.
+    Completion,
+    /// A queue has received a message. `tag` is the source's queue, `context` the buffer, and `data` the length.
+    Message,
+    /// A queue has received a notification. `tag` is the source's queue, and `data` the value.
+    Notification,
+}
 
-pub const INVALID: u64 = 1;
-pub const EXHAUSTED: u64 = 2;
-pub const TRUNCATED: u64 = 3;
-pub const CANCELLED: u64 = 4;
-pub const NO_MESSAGE: u64 = 5;
-pub const PEER_GONE: u64 = 6;
-/// The remote card has refused the key, the bounds or the rights.
-pub const REFUSED: u64 = 7;
-/// Any other status of the card.
-pub const FAILED: u64 = 8;
+/// Why a call or a task has failed.
+#[repr(u64)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit, serde::Serialize, serde::Deserialize)]
+pub enum FailureKind {
+    /// It has not. This is zero, so that C can use a failure as a condition.
+    #[default]
+    None = 0,
+    /// An argument is wrong.
+    Invalid,
+    /// A resource has run out.
+    Exhausted,
+    /// A message was longer than the receive's buffer.
+    Truncated,
+    /// A [`RequestKind::Cancel`] has ended the receive.
+    Cancelled,
+    /// A [`PEEK`] has found nothing.
+    NoMessage,
+    /// The peer's endpoint is closed.
+    PeerGone,
+    /// The remote card has refused the key, the bounds or the rights.
+    Refused,
+    /// Any other status of the card.
+    Other,
+}
 
+/// One record from a process to its service.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, CheckedBitPattern)]
 pub struct Request {
-    pub kind: u64,
+    /// It decides which of the other fields count.
+    pub kind: RequestKind,
+    /// A sum of flags such as [`TAGGED`].
     pub flags: u64,
     /// An endpoint's name, or a queue's number.
     pub object: u64,
     /// A task's own word. For a call, the address of the room for the text of its failure.
     pub context: u64,
+    /// A place in the process's memory.
     pub address: u64,
+    /// The length of what lies at `address`.
     pub len_bytes: u64,
     /// An endpoint's name.
     pub peer: u64,
+    /// What a [`TAGGED`] message is matched by.
     pub tag: u64,
     /// The bits of `tag` that need not match.
     pub ignore: u64,
+    /// The word of [`HAS_DATA`], or a call's argument.
     pub data: u64,
+    /// A region's key.
     pub key: u64,
+    /// A place in that region.
     pub region_address: u64,
 }
 
+/// One record from a service to its process.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, NoUninit)]
 pub struct Notice {
+    /// As given when its endpoint or queue was opened. It is 0 in a reply.
     pub recipient: u64,
-    pub kind: u64,
+    /// It decides which of the other fields count.
+    pub kind: NoticeKind,
+    /// The task's, and [`HAS_DATA`] if a word has come.
     pub flags: u64,
-    /// 0 if there was none.
-    pub failure: u64,
+    /// Why the call or the task has failed, if it has.
+    pub failure: FailureKind,
     /// The card's status.
     pub status: u64,
+    /// The task's own word.
     pub context: u64,
     /// A new region's.
     pub address: u64,
+    /// The bytes that were moved.
     pub len_bytes: u64,
     /// The bytes of a message that did not fit.
     pub overflow_bytes: u64,
+    /// The endpoint or the node at the other end.
     pub peer: u64,
+    /// The message's tag.
     pub tag: u64,
+    /// The word of [`HAS_DATA`], or a call's result.
     pub data: u64,
 }
-
-// SAFETY: they have only words.
-unsafe impl bytemuck::Zeroable for Request {}
-unsafe impl bytemuck::Pod for Request {}
-unsafe impl bytemuck::Zeroable for Notice {}
-unsafe impl bytemuck::Pod for Notice {}

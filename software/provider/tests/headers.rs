@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cbindgen::{Builder, Config, DocumentationStyle, Language, Style};
+use cbindgen::{Builder, Config, DocumentationStyle, Language, RenameRule, Style};
 
 const PREAMBLE: &str = "\
 // The C API of the Toroid network card. Link with -ltoroid.
@@ -59,8 +59,15 @@ fn the_header_of_the_requests_is_up_to_date() {
     let mut config = Config::default();
     config.export.prefix = Some("WIRE_".into());
     config.export.include = vec!["Request".into(), "Notice".into()];
-    config.export.rename =
-        [("Request", "request"), ("Notice", "notice")].map(|(a, b)| (a.into(), b.into())).into();
+    let names = [
+        ("Request", "request"),
+        ("Notice", "notice"),
+        ("RequestKind", "request_kind"),
+        ("NoticeKind", "notice_kind"),
+        ("FailureKind", "failure_kind"),
+    ];
+    config.export.rename = names.map(|(a, b)| (a.into(), b.into())).into();
+    config.enumeration.rename_variants = RenameRule::QualifiedScreamingSnakeCase;
     config.export.renaming_overrides_prefixing = true;
     config.documentation = false;
     check("src/wire.rs", "c/wire.h", config);

@@ -11,7 +11,7 @@ use toroid_spec::torus::Torus;
 
 use super::task::{Body, Letter, Task, node_of};
 use crate::process::Failure;
-use crate::wire::{self, EAGER_BYTES};
+use crate::wire::{self, EAGER_BYTES, FailureKind, RequestKind};
 
 /// With room for a head.
 const SLOT_BYTES: u64 = EAGER_BYTES + 64;
@@ -105,7 +105,7 @@ impl Channel {
     }
 
     pub fn failure(&self, node: usize) -> Option<Failure> {
-        self.links.get(node).map_or(Some(Failure::new(wire::INVALID)), |link| link.failure)
+        self.links.get(node).map_or(Some(Failure::new(FailureKind::Invalid)), |link| link.failure)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -178,7 +178,7 @@ impl Channel {
                     local = region.insert(task.register(&self.card, len_bytes, Access::NONE)?).at(0);
                 }
                 match kind {
-                    wire::READ => Operation::get(remote, local, len_bytes),
+                    RequestKind::Read => Operation::get(remote, local, len_bytes),
                     _ => Operation::put(local, remote, len_bytes),
                 }
             }
@@ -190,11 +190,11 @@ impl Channel {
 
     fn end_access(&mut self, task: &Task, slot: u64) -> Result<(), Error> {
         let wire::Request { kind, address, len_bytes, peer, .. } = task.request;
-        if kind == wire::READ && len_bytes <= EAGER_BYTES && !task.is_orphan() {
+        if kind == RequestKind::Read && len_bytes <= EAGER_BYTES && !task.is_orphan() {
             let mut bytes = vec![0; len_bytes as usize];
             self.slots.read(slot, &mut bytes)?;
             task.endpoint.process.write(address, &bytes)?;
-        } else if let (wire::WRITE, Some(data)) = (kind, task.data()) {
+        } else if let (RequestKind::Write, Some(data)) = (kind, task.data()) {
             self.send(task.letter(peer, Body::Written { data, len_bytes }));
         }
         Ok(())
@@ -238,7 +238,7 @@ impl Channel {
             self.queue.post(Operation::notify(event.source, self.queue.number(), 0))?;
             self.under_way.push_back(Posted { node, work: Work::Credits, slot: None, region: None });
         }
-        let head = postcard::take_from_bytes(&bytes).map_err(|_| Failure::new(wire::FAILED));
+        let head = postcard::take_from_bytes(&bytes).map_err(|_| Failure::new(FailureKind::Other));
         Ok(Some(match Failure::check(event.status).and(head) {
             Ok((head, payload)) => News::Letter(Letter { node, head }, payload.into()),
             Err(failure) => self.break_link(node, failure),

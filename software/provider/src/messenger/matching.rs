@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::task::{Envelope, Task};
 use crate::process::Failure;
-use crate::wire::{self, Request};
+use crate::wire::{self, FailureKind, Request};
 
 pub enum Content {
     Bytes(Vec<u8>),
@@ -50,7 +50,7 @@ impl Lists {
         let request = task.request;
         if request.has(wire::CLAIM) && !request.has(wire::PEEK) {
             let Some(message) = self.claimed.remove(&request.context) else {
-                task.end(Err(Failure::new(wire::INVALID)));
+                task.end(Err(Failure::new(FailureKind::Invalid)));
                 return None;
             };
             return Some((task, message));
@@ -63,7 +63,7 @@ impl Lists {
                 }
             }
             (Some(place), _) => return Some((task, self.unexpected.remove(place)?)),
-            (None, _) if request.has(wire::PEEK) => task.end(Err(Failure::new(wire::NO_MESSAGE))),
+            (None, _) if request.has(wire::PEEK) => task.end(Err(Failure::new(FailureKind::NoMessage))),
             (None, Some(failure)) => task.end(Err(failure)),
             (None, None) => self.posted.push_back(task),
         }
@@ -73,7 +73,7 @@ impl Lists {
     pub fn cancel(&mut self, context: u64) {
         let place = self.posted.iter().position(|receive| receive.request.context == context);
         if let Some(receive) = place.and_then(|place| self.posted.remove(place)) {
-            receive.end(Err(Failure::new(wire::CANCELLED)));
+            receive.end(Err(Failure::new(FailureKind::Cancelled)));
         }
     }
 

@@ -20,11 +20,11 @@ use toroid_spec::torus::Torus;
 
 use crate::Process;
 use crate::process::Failure;
-use crate::wire::{self, EAGER_BYTES, Notice, Request};
+use crate::wire::{self, EAGER_BYTES, FailureKind, Notice, NoticeKind, Request, RequestKind};
 
 /// The card's queues that it takes.
 pub const QUEUES: usize = 2;
-const GONE: Failure = Failure::new(wire::PEER_GONE);
+const GONE: Failure = Failure::new(FailureKind::PeerGone);
 
 pub struct Messenger {
     channel: Channel,
@@ -91,8 +91,8 @@ impl Messenger {
         let Some((endpoint, lists)) = self.endpoints.get_mut(&request.object) else { return };
         let task = Task { endpoint: endpoint.clone(), request };
         match (request.kind, failure) {
-            (wire::CANCEL, _) => lists.cancel(request.context),
-            (wire::RECEIVE, _) => {
+            (RequestKind::Cancel, _) => lists.cancel(request.context),
+            (RequestKind::Receive, _) => {
                 if let Some((task, message)) =
                     lists.receive(task, failure.filter(|_| request.peer != wire::ANY_PEER))
                 {
@@ -108,16 +108,16 @@ impl Messenger {
     fn transmit(&mut self, task: Task) {
         let Request { kind, address, len_bytes, peer, .. } = task.request;
         let is_copied = match kind {
-            wire::SEND => len_bytes <= EAGER_BYTES && !task.request.has(wire::UNTIL_DELIVERED),
-            _ => len_bytes <= EAGER_BYTES && kind == wire::WRITE,
+            RequestKind::Send => len_bytes <= EAGER_BYTES && !task.request.has(wire::UNTIL_DELIVERED),
+            _ => len_bytes <= EAGER_BYTES && kind == RequestKind::Write,
         };
         match (kind, is_copied.then(|| task.endpoint.process.read(address, len_bytes as usize)).transpose()) {
             (_, Err(error)) => task.end(Err(error.into())),
-            (wire::SEND, Ok(Some(bytes))) => {
+            (RequestKind::Send, Ok(Some(bytes))) => {
                 let letter = task.letter(peer, Body::Eager { tag: task.tag(), data: task.data() });
                 self.channel.send_with(letter, &bytes, Some(task));
             }
-            (wire::SEND, Ok(None)) => self.rendezvous.offer(&mut self.channel, task),
+            (RequestKind::Send, Ok(None)) => self.rendezvous.offer(&mut self.channel, task),
             (_, Ok(copy)) => self.channel.access(task, copy),
         }
     }
@@ -155,7 +155,7 @@ impl Messenger {
             Body::Accept { offer, target } => return self.rendezvous.accepted(offer, target),
             Body::Failed { receipt, failure } => return self.rendezvous.end_receipt(receipt, Err(failure)),
             Body::Written { data, len_bytes } => {
-                let (kind, flags) = (wire::WRITTEN, wire::HAS_DATA);
+                let (kind, flags) = (NoticeKind::WrittenByPeer, wire::HAS_DATA);
                 return endpoint.notify(Notice {
                     kind,
                     flags,

@@ -8,7 +8,7 @@ use toroid_driver::{Access, Card, Error, Region};
 
 use crate::Process;
 use crate::process::Failure;
-use crate::wire::{self, Notice, Request};
+use crate::wire::{self, FailureKind, Notice, NoticeKind, Request, RequestKind};
 
 /// An endpoint's name has its node's index above its number there. No number is used twice.
 pub fn name(node: usize, number: u32) -> u64 {
@@ -52,7 +52,14 @@ impl Task {
 
     fn report(&self, notice: Notice) {
         let Request { kind, flags, context, .. } = self.request;
-        if notice.failure != 0 || !self.request.has(wire::SILENT) {
+        let kind = match kind {
+            RequestKind::Send => NoticeKind::Sent,
+            RequestKind::Receive => NoticeKind::Received,
+            RequestKind::Read => NoticeKind::Read,
+            RequestKind::Write => NoticeKind::Written,
+            _ => unreachable!("{kind:?} starts no task"),
+        };
+        if notice.failure != FailureKind::None || !self.request.has(wire::SILENT) {
             self.endpoint.notify(Notice { kind, flags: flags | notice.flags, context, ..notice });
         }
     }
@@ -70,7 +77,7 @@ impl Task {
             false => envelope.len_bytes.min(self.request.len_bytes),
         };
         let overflow_bytes = envelope.len_bytes - len_bytes;
-        let failure = if overflow_bytes > 0 { wire::TRUNCATED } else { 0 };
+        let failure = if overflow_bytes > 0 { FailureKind::Truncated } else { FailureKind::None };
         let done = Notice { failure, len_bytes, overflow_bytes, ..Notice::default() };
         self.report(Notice {
             flags: if envelope.data.is_some() { wire::HAS_DATA } else { 0 },
