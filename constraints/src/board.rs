@@ -114,15 +114,19 @@ tables! {
     struct Cage { name: Word, reference: Pair, lanes: Vec<Lane> }
 }
 
+/// What an LED shows.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Indication {
+    /// It blinks while the core's clock runs.
     Heartbeat,
+    /// The PCIe link is up.
     Pcie,
+    /// The transceivers are ready.
     Transceivers,
 }
 
-pub const PCIE_LANES: usize = 8;
+pub(crate) const PCIE_LANES: usize = 8;
 
 impl Board {
     /// One of `toroid_spec::config::BOARDS`.

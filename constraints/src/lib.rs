@@ -1,7 +1,5 @@
 //! Boards as data, how a card is placed on one, and the scripts that Vivado needs.
 
-#![doc(hidden)]
-
 pub mod board;
 mod cabling;
 mod mmcm;

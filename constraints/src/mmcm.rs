@@ -9,11 +9,15 @@ const MOST_FREE_MHZ: f64 = 125.0;
 /// Makes the core's clock and a free-running one from the oscillator.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mmcm {
+    /// The oscillator's frequency.
     pub input_mhz: f64,
+    /// From the oscillator to the phase detector.
     pub input_divider: u32,
     /// In steps of an eighth, like `core_divider`.
     pub multiplier: f64,
+    /// From the VCO to the core's clock.
     pub core_divider: f64,
+    /// From the VCO to the free-running clock.
     pub free_divider: u32,
 }
 
@@ -46,6 +50,7 @@ impl Mmcm {
         self.input_mhz * self.multiplier / f64::from(self.input_divider)
     }
 
+    /// The frequency that the core really gets.
     pub fn core_mhz(&self) -> f64 {
         self.vco_mhz() / self.core_divider
     }

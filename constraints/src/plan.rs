@@ -6,10 +6,14 @@ use toroid_spec::input::BadInput;
 use crate::Mmcm;
 use crate::board::{Board, Cage};
 
+/// A card that fits its board, with the settings of the clocks and the places of the links.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// What is built.
     pub card: Config,
+    /// What it is built for.
     pub board: Board,
+    /// How the core's clock comes from the board's oscillator.
     pub mmcm: Mmcm,
     /// Links are spread over the cages, so that a link has a cable to itself where there are enough.
     pub links_per_cage: usize,

@@ -5,12 +5,15 @@
 
 use crate::verilator::{Model, Port};
 
+/// Clocks count femtoseconds, and the other models picoseconds.
 pub const FS_PER_PS: u64 = 1000;
 
 /// When a clock rises.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Oscillator {
+    /// The time between two rises.
     pub period_fs: u64,
+    /// It stands low until then.
     pub first_rise_fs: u64,
 }
 
@@ -45,6 +48,7 @@ impl Clock {
     }
 }
 
+/// All clocks of one instance, each with the inputs that it drives.
 pub struct Clocks {
     all: Vec<Clock>,
     exact: bool,
@@ -73,10 +77,12 @@ impl Clocks {
         }
     }
 
+    /// The time of the next evaluation.
     pub fn next_edge_fs(&self) -> u64 {
         self.all.iter().map(|clock| clock.next_edge_fs(self.exact)).min().expect("an instance has clocks")
     }
 
+    /// Whether this clock's next rise is at `now_fs`.
     pub fn rises(&self, ClockId(index): ClockId, now_fs: u64) -> bool {
         self.all[index].next_rise_fs == now_fs
     }

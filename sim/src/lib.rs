@@ -1,5 +1,7 @@
 //! Toroid's emitted Verilog under Verilator, with models of hosts and cables.
 
+#![warn(missing_docs)]
+
 pub mod cable;
 pub mod clocks;
 pub mod cluster;

@@ -24,7 +24,9 @@ pub struct HostProfile {
     pub gpu_read_ns: f64,
     /// The most that the card can read from the GPU.
     pub gpu_read_gb_s: f64,
+    /// 1, 2 or 3.
     pub pcie_generation: u32,
+    /// 1, 2, 4 or 8.
     pub pcie_lanes: u32,
     /// PCIe's Max_Payload_Size.
     pub max_payload_bytes: u32,
@@ -38,9 +40,11 @@ pub struct HostProfile {
     pub transceiver_ns: f64,
     /// The InfiniBand network with MPI that the torus is compared with: latency, host to host.
     pub infiniband_host_ns: f64,
+    /// Its rate, host to host.
     pub infiniband_host_gb_s: f64,
     /// The same, GPU to GPU.
     pub infiniband_gpu_ns: f64,
+    /// Its rate, GPU to GPU.
     pub infiniband_gpu_gb_s: f64,
     /// The least time between two InfiniBand messages.
     pub infiniband_gap_ns: f64,
@@ -53,10 +57,10 @@ pub struct HostProfile {
 /// A constant outside its range.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("`{key}` is {value}, but must be {allowed}")]
-pub struct ProfileError {
-    pub key: &'static str,
-    pub value: f64,
-    pub allowed: &'static str,
+pub(crate) struct ProfileError {
+    key: &'static str,
+    value: f64,
+    allowed: &'static str,
 }
 
 impl HostProfile {
@@ -138,7 +142,7 @@ impl HostProfile {
     }
 
     /// Names the first constant that the models cannot work with.
-    pub fn validate(&self) -> Result<(), ProfileError> {
+    pub(crate) fn validate(&self) -> Result<(), ProfileError> {
         let check = |key, value: f64, ok: bool, allowed| {
             if ok { Ok(()) } else { Err(ProfileError { key, value, allowed }) }
         };

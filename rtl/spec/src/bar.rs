@@ -4,12 +4,15 @@ use crate::network::Node;
 use crate::rdma::Key;
 use crate::routing::TableSetting;
 
+/// The size of BAR0, the card's only memory window.
 pub const BAR_BYTES: u64 = 1 << 20;
 /// "TORO" in ASCII, lowest byte first.
 pub const MAGIC: u64 = 0x4F52_4F54;
 /// These change only when a program or a neighbour that knows the older version would go wrong.
 pub const REGISTER_VERSION: u64 = 1;
+/// The version of the descriptors and completions, which changes by the same rule.
 pub const DESCRIPTOR_VERSION: u64 = 1;
+/// The version of the packets on a link, which changes by the same rule.
 pub const PACKET_VERSION: u64 = 2;
 
 crate::codes! {
@@ -28,6 +31,7 @@ CPU_RAM = 0x1_0000,
     }
 }
 
+/// Each queue has a page of this size in BAR0.
 pub const QUEUE_PAGE_BYTES: u64 = 4096;
 
 crate::codes! {
@@ -64,7 +68,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands the layouts of the registers in BAR0 to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! bar_layouts {
     ($($make:tt)*) => { $($make)*! {

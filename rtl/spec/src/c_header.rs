@@ -46,6 +46,7 @@ static inline void toroid_set_bits(void *bytes, unsigned lsb, unsigned width, ui
 
 "#;
 
+/// The text of `toroid_regs.h`.
 pub fn text() -> String {
     let mut text = String::from(OPENING);
     text.extend(NUMBERS.iter().map(|(name, value, doc)| define(name, number(*value), doc)));

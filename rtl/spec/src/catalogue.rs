@@ -4,6 +4,7 @@ use crate::layout::{CodeList, Layout, Packed};
 use crate::register::BlockInfo;
 use crate::{bar, collective, cpu, kernel, link, network, rdma, routing};
 
+/// Every block of registers in BAR0.
 pub const REGISTER_BLOCKS: &[&BlockInfo] = &[
     bar::card::BLOCK,
     link::port::BLOCK,
@@ -38,6 +39,7 @@ const LAYOUTS: &[&Layout] = &[
     kernel::ChannelHead::LAYOUT,
 ];
 
+/// Every list of named values.
 pub const CODE_LISTS: &[&CodeList] = &[
     bar::area::LIST,
     bar::page::LIST,

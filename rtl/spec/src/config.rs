@@ -10,7 +10,9 @@ use crate::network::{FLIT_BITS, LINKS, MAX_PAYLOAD_FLITS};
 use crate::rdma::MAX_QUEUES;
 use crate::torus::Torus;
 
+/// The names that [`Config::preset`] knows. The first is the default.
 pub const PRESETS: [&str; 4] = ["u55c", "xup-p3r", "apenet", "cygnus"];
+/// The boards whose files come with Toroid.
 pub const BOARDS: [&str; 2] = ["u55c", "xup-p3r"];
 /// Buffers carry the full rate over at least this much cable.
 const FULL_RATE_CABLE_M: f64 = 30.0;
@@ -22,17 +24,20 @@ pub enum Arbitration {
     /// The oldest packet first, which is fair across a whole ring.
     #[default]
     Age,
+    /// The inputs take turns.
     RoundRobin,
 }
 
 /// The board for which a card is built.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BoardChoice {
+    /// Only the card's own Verilog is wanted.
     None,
     /// The preset's, provided that the card still fits it.
     Inherited(&'static str),
     /// One of [`BOARDS`].
     Named(&'static str),
+    /// A board file of the user's.
     File(PathBuf),
 }
 
@@ -62,10 +67,15 @@ pub struct Config {
     pub links: usize,
     /// Bonded lanes in each link.
     pub lanes: usize,
+    /// The line rate of one lane.
     pub lane_gbps: f64,
+    /// The cables' length, over which the buffers carry the full rate.
     pub cable_m: f64,
+    /// The clock of everything between PCIe and the links.
     pub core_mhz: f64,
+    /// How the switch's outputs choose.
     pub arbiter: Arbitration,
+    /// The queues that can be open at once.
     pub queues: usize,
     /// Memory regions that can be registered at once.
     pub regions: usize,
@@ -78,8 +88,10 @@ pub struct Config {
     /// The file's table `[model]` as written, which is likewise for the simulator alone.
     #[serde(skip)]
     pub model: toml::Table,
+    /// The cluster's shape where none is given.
     #[serde(skip)]
     pub default_torus: Torus,
+    /// What `emit` writes constraints for.
     #[serde(skip)]
     pub board: BoardChoice,
 }
@@ -112,6 +124,7 @@ impl Default for Config {
 }
 
 impl Config {
+    /// One of [`PRESETS`], named in any case.
     pub fn preset(name: &str) -> Result<Self, BadInput> {
         let base = name.to_lowercase();
         let (links, lanes, lane_gbps, rings, host) = match one_of("preset", base.as_str(), &PRESETS)? {
@@ -144,6 +157,7 @@ impl Config {
         })
     }
 
+    /// Reads a configuration file, and checks the keys that shape the hardware.
     pub fn load(path: &Path) -> Result<Self, BadInput> {
         let folder = path.parent().unwrap_or(Path::new(""));
         Self::from_file(read_toml(path)?, folder).map_err(|error| error.within(path.display()))

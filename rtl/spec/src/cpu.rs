@@ -12,6 +12,7 @@ pub const FETCH_SLOTS: u64 = 16;
 pub const MAX_LINK_REPORTS: usize = 192;
 /// It keeps only this many about hosts.
 pub const MAX_HOST_REPORTS: usize = 64;
+/// The size of the ring in which firmware keeps its log.
 pub const LOG_BYTES: u64 = 1024;
 
 crate::codes! {
@@ -131,7 +132,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands the layouts of the processor to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! cpu_layouts {
     ($($make:tt)*) => { $($make)*! {

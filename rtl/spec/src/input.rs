@@ -59,6 +59,7 @@ pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, BadInput> {
     Ok(bytes)
 }
 
+/// Reads a TOML file in UTF-8. Each error names the file.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
     let text = String::from_utf8(read_file(path, MAX_TOML_BYTES)?).ok().filter(|text| !text.contains('\0'));
     let text =

@@ -2,14 +2,13 @@
 //!
 //! Without the feature `std`, it has what firmware needs.
 
+#![warn(missing_docs)]
 #![cfg_attr(not(feature = "std"), no_std)]
 
 pub mod bar;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod c_header;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod catalogue;
 pub mod collective;
 #[cfg(feature = "std")]
@@ -18,15 +17,12 @@ pub mod cpu;
 #[cfg(feature = "std")]
 pub mod input;
 pub mod kernel;
-#[doc(hidden)]
 pub mod layout;
 pub mod link;
 pub mod network;
 pub mod rdma;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod reference;
-#[doc(hidden)]
 pub mod register;
 pub mod routing;
 #[cfg(feature = "std")]

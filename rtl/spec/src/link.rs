@@ -69,7 +69,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands the layouts of a link to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! link_layouts {
     ($($make:tt)*) => { $($make)*! {

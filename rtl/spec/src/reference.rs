@@ -27,6 +27,7 @@ names, after `TOROID_`, to `include/toroid_regs.h`.
 |---|--:|---|
 ";
 
+/// The page, in Markdown.
 pub fn text() -> String {
     let mut text = String::from(OPENING);
     text.extend(NUMBERS.iter().map(|(name, value, doc)| row(&[&code(name), &number(*value), doc])));

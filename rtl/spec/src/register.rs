@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 
 use crate::layout::{Layout, Packed};
 
+/// Who changes a register, and what a write does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Read and written by software.
@@ -22,25 +23,36 @@ pub enum Kind {
 /// One 64-bit register. Bits above its width read as zero.
 #[derive(Debug)]
 pub struct RegisterInfo {
+    /// That of its constant, in upper case.
     pub name: &'static str,
+    /// Its doc comment.
     pub doc: &'static str,
     /// In bytes, from the start of its block.
     pub offset: u64,
+    /// How it is read and written.
     pub kind: Kind,
+    /// Its width.
     pub bits: usize,
+    /// Its fields, if it is more than a number or a flag.
     pub layout: Option<&'static Layout>,
+    /// Its value after a reset.
     pub reset: u64,
 }
 
 /// A group of registers, which BAR0 holds `count` times.
 #[derive(Debug)]
 pub struct BlockInfo {
+    /// That of the module that holds its constants.
     pub name: &'static str,
+    /// That module's doc comment.
     pub doc: &'static str,
+    /// The first copy's offset in BAR0.
     pub base: u64,
     /// A power of two.
     pub size: u64,
+    /// The copies follow each other, `size` bytes apart.
     pub count: usize,
+    /// In the order of their declaration.
     pub registers: &'static [RegisterInfo],
 }
 
@@ -51,9 +63,9 @@ pub struct Register<T> {
     pub position: usize,
     /// In BAR0, for the first of its blocks.
     pub address: u64,
-    #[doc(hidden)]
+    /// The distance to the same register in the next block.
     pub block_size: u64,
-    #[doc(hidden)]
+    /// Ties it to the type of its value.
     pub value: PhantomData<T>,
 }
 
@@ -66,7 +78,9 @@ impl<T> Register<T> {
 
 /// What a register holds: a flag, a number or a layout.
 pub trait Value: Copy {
+    /// The word that is stored to the register.
     fn encode(self) -> u64;
+    /// The value in a word that was loaded from it.
     fn decode(word: u64) -> Self;
 }
 
@@ -101,7 +115,6 @@ impl<T: Packed + Copy> Value for T {
 }
 
 /// Declares a module with a [`Register`] constant for each register, and their [`BlockInfo`] as `BLOCK`.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! registers {
     ($(#[doc = $doc:literal])* mod $name:ident [base $base:expr, size $size:expr, count $count:expr] {
@@ -125,6 +138,7 @@ macro_rules! registers {
                     };
             )*
 
+            /// The description of this block and its registers.
             pub const BLOCK: &$crate::register::BlockInfo = &$crate::register::BlockInfo {
                 name: stringify!($name),
                 doc: concat!($($doc),*),

@@ -12,10 +12,17 @@ pub const DIMENSION_NAMES: [&str; DIMENSIONS] = ["x", "y", "z"];
 /// Why a torus was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TorusError {
+    /// This text is not three numbers joined by `x`.
     #[error("`{0}` is not a torus: write three ring sizes, as in 4x4x2")]
     Syntax(String),
+    /// A ring is empty or too long.
     #[error("the {dimension} ring has {size} nodes, but a ring has 1 to {MAX_RING}")]
-    RingSize { dimension: &'static str, size: usize },
+    RingSize {
+        /// The name of its dimension.
+        dimension: &'static str,
+        /// The number of nodes that was asked for.
+        size: usize,
+    },
 }
 
 /// Three ring sizes, each from 1 to [`MAX_RING`].
@@ -23,6 +30,7 @@ pub enum TorusError {
 pub struct Torus([usize; DIMENSIONS]);
 
 impl Torus {
+    /// Refuses a ring that is empty or too long.
     pub fn new(rings: [usize; DIMENSIONS]) -> Result<Self, TorusError> {
         match rings.into_iter().zip(DIMENSION_NAMES).find(|(size, _)| !(1..=MAX_RING).contains(size)) {
             Some((size, dimension)) => Err(TorusError::RingSize { dimension, size }),
@@ -40,6 +48,7 @@ impl Torus {
         self.0.iter().product()
     }
 
+    /// Whether each of the node's coordinates lies within its ring.
     pub fn contains(&self, node: Node) -> bool {
         node.coordinates().into_iter().zip(self.0).all(|(coordinate, ring)| coordinate < ring)
     }

@@ -82,6 +82,8 @@ impl Wire {
 /// One end of a cable: for each lane the wire that leaves, and the one that arrives.
 #[derive(Clone, Default)]
 pub struct Plug {
+    /// The wires on which this end sends, by lane.
     pub outgoing: Vec<Wire>,
+    /// The wires on which it receives, by lane.
     pub incoming: Vec<Wire>,
 }

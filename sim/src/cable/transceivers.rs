@@ -62,6 +62,7 @@ impl Lane {
 
 /// Without a cable they stay off, which simulates faster, until the link asks for loopback.
 pub struct Transceivers {
+    /// What goes wrong at this end. It may be changed at any time.
     pub faults: Faults,
     clock: ClockId,
     tx_clock: GatedClock,

@@ -12,9 +12,11 @@ use super::machine::SimDevice;
 /// Each counter under its register's name in lower case.
 pub type Named = Vec<(String, u64)>;
 
+/// The counters of one card, as its host has read them.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Counters {
+    /// Those that belong to no link.
     pub card: Named,
     /// For each port that has a cable.
     pub links: Vec<(usize, Named)>,

@@ -6,9 +6,12 @@ use super::Rank;
 use crate::cable;
 use crate::host::{ReadFault, Reset};
 
+/// What the card reads from its host.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReadOf {
+    /// The payload of an operation.
     Buffer,
+    /// Descriptors, or entries of the page table.
     RingOrTable,
     /// No bytes: it confirms the writes before it.
     Flush,

@@ -76,6 +76,7 @@ pub struct Cluster {
     pub infiniband: bool,
     /// The Verilog of `toroid_nic`.
     pub design: Design,
+    /// All that is random in a run follows from it.
     pub seed: u64,
     /// The constants of the models. At first they are those that the configuration asks for.
     pub profile: HostProfile,
@@ -86,6 +87,7 @@ pub struct Cluster {
     pub free_clocks: bool,
     /// Pairs of ports, each with its node, whose plugs are swapped. Programs then start without waiting for links.
     pub crossed_cables: Vec<[(Node, usize); 2]>,
+    /// The nodes are shared out among so many threads. Results do not depend on it.
     pub threads: usize,
     /// A `.fst` or `.vcd` file for all nodes. It takes one thread.
     pub wave: Option<PathBuf>,
@@ -100,9 +102,11 @@ pub struct Cluster {
 pub struct Run<T> {
     /// In the order of [`Torus::nodes`].
     pub nodes: Vec<NodeRun<T>>,
+    /// The simulated time at its end.
     pub simulated_ps: u64,
 }
 
+/// What one node leaves behind.
 #[non_exhaustive]
 pub struct NodeRun<T> {
     /// What its program returned.
@@ -136,6 +140,7 @@ fn design(config: &Config) -> Result<Design> {
 }
 
 impl Cluster {
+    /// Emits the card's Verilog. Refuses a torus that the card cannot be part of, and a bad `host` or `[model]`.
     pub fn new(config: &Config, torus: Torus) -> Result<Self> {
         config.check_torus(torus)?;
         Ok(Self {

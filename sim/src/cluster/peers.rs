@@ -12,6 +12,7 @@ pub trait Peers {
     /// This process's number, from 0.
     fn index(&self) -> usize;
 
+    /// The number of processes, this one included.
     fn count(&self) -> usize;
 
     /// Gives each process, this one included, its message, and returns each one's message for this one.

@@ -6,10 +6,12 @@ use anyhow::Result;
 
 use crate::verilator::{Model, Port};
 
+/// A time during which a recorded signal was high.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct High {
     /// Its place in the cluster's list.
     pub probe: usize,
+    /// From its rise to its fall.
     pub time_ps: Range<u64>,
 }
 

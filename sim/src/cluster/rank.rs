@@ -33,6 +33,7 @@ pub(super) struct Surroundings {
     pub is_wired_right: bool,
 }
 
+/// One program's view of the cluster: its card, simulated time, and the other programs.
 pub struct Rank {
     pub(super) surroundings: Surroundings,
     pub(super) adapter: RefCell<Adapter>,
@@ -88,10 +89,12 @@ impl Rank {
         self.index
     }
 
+    /// The shape of this node's torus.
     pub fn torus(&self) -> Torus {
         self.torus
     }
 
+    /// It is open, and its routes are loaded.
     pub fn card(&self) -> &Card {
         &self.card
     }
@@ -101,6 +104,7 @@ impl Rank {
         &self.device
     }
 
+    /// The simulated time since the start of the run.
     pub fn now_ps(&self) -> u64 {
         self.device.now_ps()
     }
@@ -121,10 +125,12 @@ impl Rank {
         self.device.machine.borrow_mut().monitor.is_recorded = wanted;
     }
 
+    /// Lets simulated time pass until `time_ps`.
     pub fn sleep_until(&self, time_ps: u64) {
         self.device.suspend(Trigger::Never, time_ps, "a time".into());
     }
 
+    /// Lets so much simulated time pass.
     pub fn sleep_ns(&self, duration_ns: u64) {
         self.sleep_until(self.now_ps() + duration_ns * 1000);
     }
@@ -146,6 +152,7 @@ impl Rank {
         (0..self.surroundings.ranks).map(from).collect()
     }
 
+    /// Waits until all nodes have called it. It sends nothing through the torus.
     pub fn barrier(&self) {
         self.exchange(Vec::<u8>::new());
     }
@@ -155,6 +162,7 @@ impl Rank {
         self.board.publish(Topic::Announcement(what), self.window_ps(), Arc::new(Vec::<u8>::new()));
     }
 
+    /// Whether this node has seen an [announcement](Self::announce) of `what`.
     pub fn is_announced(&self, what: u64) -> bool {
         self.board.look_up(Topic::Announcement(what), self.window_ps()).is_some()
     }
@@ -176,7 +184,6 @@ impl Rank {
     }
 
     /// Lets the program stand at the kernel ports itself. It must not hold a borrow while it waits.
-    #[doc(hidden)]
     pub fn exercise_kernel_ports(&self) -> Rc<RefCell<Exerciser>> {
         let attached = AttachedExerciser::default();
         let shared = attached.shared.clone();

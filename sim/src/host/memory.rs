@@ -14,7 +14,9 @@ const LOW_WINDOW: Range<u64> = 0x1000_0000..0xE000_0000;
 /// A PCIe target, with its own latency and its own queue of posted writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Target {
+    /// The CPU's memory, behind the root complex.
     Host,
+    /// A GPU's memory, reached from peer to peer.
     Gpu,
 }
 

@@ -40,7 +40,9 @@ use crate::verilator::Model;
 #[derive(Debug, thiserror::Error)]
 #[error("PCIe violation at {} ns: {rule}", time_ps / 1000)]
 pub struct Violation {
+    /// When the host noticed it.
     pub time_ps: u64,
+    /// What the card did, in words.
     pub rule: String,
 }
 
@@ -55,6 +57,7 @@ pub struct Host {
 }
 
 impl Host {
+    /// Finds the hard block's ports in `model`, and fails if one is missing.
     pub fn new(model: &Model, profile: &HostProfile, options: HostOptions) -> anyhow::Result<Self> {
         let profile = options.apply(profile);
         profile.validate()?;
@@ -139,6 +142,7 @@ impl Host {
         self.targets.memory.read(address, bytes);
     }
 
+    /// Writes mapped memory as the CPU would, and at once.
     pub fn write(&mut self, address: u64, bytes: &[u8]) {
         self.targets.memory.write(address, bytes);
     }
@@ -148,6 +152,7 @@ impl Host {
         std::mem::take(&mut self.targets.accesses)
     }
 
+    /// The interrupts that have arrived since the last call.
     pub fn take_interrupts(&mut self) -> Vec<Interrupt> {
         std::mem::take(&mut self.targets.interrupts)
     }

@@ -5,10 +5,12 @@ use crate::profile::HostProfile;
 /// The choices that PCIe leaves to a host. Delays and rates are in [`HostProfile`].
 #[derive(Clone, Debug)]
 pub struct HostOptions {
+    /// The host's random choices follow from it.
     pub seed: u64,
     /// Delays and interleaves completions, stalls RQ and CC, holds requests in the hard block,
     /// shuffles write-combined stores, and varies every field that a completion must echo.
     pub unfriendly: bool,
+    /// How reads are answered.
     pub split: Split,
     /// Overrides the profile's Max_Payload_Size.
     pub max_payload_bytes: Option<u32>,
@@ -69,6 +71,7 @@ pub enum Split {
 pub enum Reset {
     /// PERST#: the hard block loses all that it holds.
     Fundamental,
+    /// A reset of the card's function alone. The PCIe link stays up.
     FunctionLevel,
     /// Registers stay reachable, and reads under way are still answered.
     BusMasterOff,
@@ -100,5 +103,10 @@ pub enum ReadFault {
     /// Never answered.
     Silent,
     /// The right answer, with the first completion held back and the others spaced out.
-    Delayed { first_ns: u64, step_ns: u64 },
+    Delayed {
+        /// Added to the delay of the first completion.
+        first_ns: u64,
+        /// Added between each two completions.
+        step_ns: u64,
+    },
 }

@@ -20,18 +20,26 @@ pub const INTERRUPT_ADDRESSES: Range<u64> = 0xFEE0_0000..0xFEF0_0000;
 /// One PCIe request of the card, at the time when it took effect in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Access {
+    /// When the bytes were read, or became visible.
     pub time_ps: u64,
+    /// Whose memory it was.
     pub target: Target,
+    /// Otherwise it was a read.
     pub is_write: bool,
+    /// The bus address of its first byte.
     pub address: u64,
+    /// It is 0 for a read that only confirms earlier writes.
     pub len_bytes: usize,
 }
 
 /// An MSI-X message, at the time when it reached the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interrupt {
+    /// When it arrived.
     pub time_ps: u64,
+    /// One of [`INTERRUPT_ADDRESSES`], from the vector's entry in the MSI-X table.
     pub address: u64,
+    /// The word from that entry.
     pub data: u32,
 }
 

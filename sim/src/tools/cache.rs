@@ -28,6 +28,7 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     format!("{:x}", hash.finalize())[..DIGEST_DIGITS].to_owned()
 }
 
+/// A folder of built things. Those that were used longest ago go when it outgrows its limit.
 #[derive(Clone)]
 pub struct Cache {
     pub(super) folder: PathBuf,
@@ -36,6 +37,7 @@ pub struct Cache {
 
 /// It stays in the cache as long as this exists.
 pub struct Entry {
+    /// Where its files lie.
     pub folder: PathBuf,
     cache: Cache,
     _users: File,
@@ -74,6 +76,7 @@ fn size_bytes(folder: &Path) -> u64 {
 }
 
 impl Cache {
+    /// The user's own, or the one that `TOROID_CACHE` names.
     pub fn of_user() -> Result<Self> {
         let folder = match std::env::var_os("TOROID_CACHE").filter(|folder| !folder.is_empty()) {
             Some(folder) => PathBuf::from(folder),

@@ -35,6 +35,7 @@ fn swap_handlers(from: sighandler_t, to: sighandler_t) {
 pub struct Reprieve(());
 
 impl Reprieve {
+    /// Begins to put those signals off.
     pub fn start() -> Self {
         let mut count = REPRIEVES.lock().expect("no holder panics");
         swap_handlers(SIG_DFL, noting());
@@ -42,7 +43,7 @@ impl Reprieve {
         Self(())
     }
 
-    pub fn is_interrupted(&self) -> bool {
+    pub(crate) fn is_interrupted(&self) -> bool {
         PENDING.load(Ordering::SeqCst) != 0
     }
 }

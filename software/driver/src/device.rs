@@ -8,7 +8,9 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Memory {
+    /// The CPU's memory.
     Host,
+    /// A GPU's memory, which the card reaches over PCIe without the CPU.
     Gpu,
 }
 
@@ -57,6 +59,7 @@ pub trait Device {
     /// Sets up and unmasks an MSI-X vector.
     fn enable_interrupt(&self, vector: usize);
 
+    /// The time since any fixed start. It never goes back.
     fn now_ps(&self) -> u64;
 
     /// It may return early.

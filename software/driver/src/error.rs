@@ -2,13 +2,24 @@
 
 use crate::Status;
 
+/// Why a call failed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The device is something else. This is what its identity register reads.
     #[error("this is not a Toroid card: its identity register reads {0:#018x}")]
     NotToroid(u64),
+    /// The card's bitstream and this library do not fit each other.
     #[error("the card has {format} format {found}, and this library knows only format {known}")]
-    UnknownVersion { format: &'static str, found: u64, known: u64 },
+    UnknownVersion {
+        /// Which version differs: `register` or `descriptor`.
+        format: &'static str,
+        /// The card's version.
+        found: u64,
+        /// This library's version.
+        known: u64,
+    },
+    /// The card has left the bus, or this handle has lost it.
     #[error("the card does not answer")]
     Gone,
     /// An argument that the card cannot take. Nothing was done.
@@ -20,9 +31,14 @@ pub enum Error {
     /// A link that is needed does not lead to the right neighbour.
     #[error("{0}")]
     LinkDown(String),
-    /// `id` is that of an operation, the number of a group's round, or the rank that a pattern has waited for.
+    /// Something that was waited for has not ended well.
     #[error("operation {id} ended with status `{status}`")]
-    Failed { id: u64, status: Status },
+    Failed {
+        /// That of an operation, the number of a group's round, or the rank that a pattern has waited for.
+        id: u64,
+        /// How it ended.
+        status: Status,
+    },
 }
 
 /// Returns [`Error::Invalid`] unless the condition holds.

@@ -24,6 +24,8 @@
 //! operation fails, those after it do nothing until the library has seen the failure; it then sends them again,
 //! in order. What a dead link or a change of routes interrupts, the card itself carries through, exactly once.
 
+#![warn(missing_docs)]
+
 mod card;
 mod chain;
 mod device;

@@ -121,10 +121,12 @@ impl Buffer {
         Ok(Self(Rc::new(Pages { card: card.clone(), options, addresses, base })))
     }
 
+    /// The size that was asked for, without the rest of its pages.
     pub fn len_bytes(&self) -> u64 {
         self.0.options.len_bytes
     }
 
+    /// Whether it lies in the host or the GPU.
     pub fn memory(&self) -> Memory {
         self.0.options.memory
     }
@@ -145,6 +147,7 @@ impl Buffer {
         Ok(ranges)
     }
 
+    /// Fills `bytes` from `offset` on. Refuses to read past the buffer's end.
     pub fn read(&self, offset: u64, mut bytes: &mut [u8]) -> Result<(), Error> {
         for (address, len) in self.bus_ranges(offset, bytes.len() as u64)? {
             self.0.card.shared.device.read(address, bytes.split_off_mut(..len).expect("the ranges add up"));
@@ -152,6 +155,7 @@ impl Buffer {
         Ok(())
     }
 
+    /// Stores `bytes` from `offset` on. Refuses to write past the buffer's end.
     pub fn write(&self, offset: u64, mut bytes: &[u8]) -> Result<(), Error> {
         for (address, len) in self.bus_ranges(offset, bytes.len() as u64)? {
             self.0.card.shared.device.write(address, bytes.split_off(..len).expect("the ranges add up"));
@@ -172,9 +176,13 @@ impl Buffer {
 pub struct Access(u64);
 
 impl Access {
+    /// Only this node's own operations may use it.
     pub const NONE: Self = Self(right::LOCAL_WRITE);
+    /// They may GET from it.
     pub const READ: Self = Self(right::LOCAL_WRITE | right::REMOTE_READ);
+    /// They may PUT to it.
     pub const WRITE: Self = Self(right::LOCAL_WRITE | right::REMOTE_WRITE);
+    /// They may GET, PUT and use atomic operations.
     pub const READ_WRITE: Self = Self(right::LOCAL_WRITE | right::REMOTE_READ | right::REMOTE_WRITE);
 
     /// Also forbids this node's own GETs and receives to write it.
@@ -311,6 +319,7 @@ impl Local {
 /// A place in a region of any node. It is plain data, to be handed to other nodes by any means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Remote {
+    /// The node whose card has the region.
     pub node: Node,
     /// 24 bits.
     pub key: u32,

@@ -88,6 +88,7 @@ impl Operation {
         Self::new(op::PUT, Data::Bytes(bytes.to_vec()), to, bytes.len() as u64)
     }
 
+    /// Copies from a remote region into a local one.
     pub fn get(from: Remote, to: Local, len_bytes: u64) -> Self {
         Self::new(op::GET, Data::Region(to), from, len_bytes)
     }
@@ -112,10 +113,12 @@ impl Operation {
         Self::word(op::FETCH_ADD, at, value, 0)
     }
 
+    /// Replaces the word with `value`.
     pub fn swap(at: Remote, value: u64) -> Self {
         Self::word(op::SWAP, at, value, 0)
     }
 
+    /// Replaces the word with `value` if it equals `compare`.
     pub fn compare_swap(at: Remote, compare: u64, value: u64) -> Self {
         Self::word(op::COMPARE_SWAP, at, value, compare)
     }

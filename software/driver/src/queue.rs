@@ -52,6 +52,7 @@ impl QueueOptions {
 pub struct Completion {
     /// What [`Queue::post`] returned.
     pub id: u64,
+    /// Whether it took effect, and why not.
     pub status: Status,
     /// An atomic operation's old value.
     pub old: u64,
@@ -59,15 +60,20 @@ pub struct Completion {
     pub repeated: bool,
 }
 
+/// What an [`Event`] tells of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EventKind {
     /// The receive buffer that [`Queue::post_receive`] numbered so is used up, and holds `len_bytes` if all went well.
     Message {
+        /// The number that [`Queue::post_receive`] returned.
         buffer: u64,
+        /// The message's length.
         len_bytes: u64,
     },
+    /// Another queue has posted an [`Operation::notify`].
     Notification {
+        /// The word that it gave.
         value: u64,
     },
     /// No event will come, because this node's card is reset or gone. The status is `aborted`.
@@ -78,9 +84,13 @@ pub enum EventKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {
+    /// What has come.
     pub kind: EventKind,
+    /// Whether it came whole, and why not.
     pub status: Status,
+    /// The node that sent it.
     pub source: Node,
+    /// The number of the sending queue on that node.
     pub source_queue: usize,
 }
 

@@ -4,6 +4,8 @@
 //! A node's [`Service`] carries them out with the host library, on the program's own memory.
 //! The Rust items here serve `toroid run`, and are no stable interface.
 
+#![warn(missing_docs)]
+
 mod api;
 mod messenger;
 mod process;

@@ -11,6 +11,7 @@ const COORDINATE_BITS: usize = 6;
 /// With more dead cables than this, nobody looks for a dead node among them, which takes quadratic time.
 const MOST_ANALYSED: usize = 24;
 
+/// A node's position in its ring of one dimension.
 pub fn coordinate(node: u32, dimension: usize) -> usize {
     (node >> (COORDINATE_BITS * dimension)) as usize % (1 << COORDINATE_BITS)
 }
@@ -20,6 +21,7 @@ fn ring_start(node: u32, dimension: usize) -> u32 {
     node & !(((1 << COORDINATE_BITS) - 1) << (COORDINATE_BITS * dimension))
 }
 
+/// The node at the far end of the cable at `port`.
 pub fn neighbour(rings: [usize; DIMENSIONS], node: u32, port: usize) -> u32 {
     let (dimension, size) = (port / 2, rings[port / 2]);
     let at = coordinate(node, dimension) + if port.is_multiple_of(2) { 1 } else { size - 1 };
@@ -56,10 +58,12 @@ pub struct Cuts {
 }
 
 impl Cuts {
+    /// No cable is dead yet.
     pub fn new(rings: [usize; DIMENSIONS]) -> Self {
         Self { rings, cables: [Cable(0); _], count: 0 }
     }
 
+    /// Forgets all dead cables.
     pub fn clear(&mut self) {
         self.count = 0;
     }
@@ -68,6 +72,7 @@ impl Cuts {
         &self.cables[..self.count]
     }
 
+    /// Notes the cable at `port` of `node` as dead. Either end may name it, and more than once.
     pub fn add(&mut self, node: u32, port: usize) {
         let cable = Cable::at(self.rings, node, port);
         if !self.cables().contains(&cable) {
@@ -185,6 +190,7 @@ impl OwnTable {
 
 /// Computes a table's entries, one at a time.
 pub struct OwnEntries {
+    /// The table whose entries these are.
     pub table: OwnTable,
     own: Start,
     plus: Start,

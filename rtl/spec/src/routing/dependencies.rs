@@ -20,12 +20,16 @@ const CHANNELS_PER_NODE: usize = 2 * LINKS;
 /// Why a set of tables must not be loaded.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CheckError {
+    /// Packets could wait for each other for ever, in a ring through this channel.
     #[error("the routes can deadlock: {0} is on a cycle of channel dependencies")]
     Cycle(Channel),
+    /// A table sends packets into a channel that is not there.
     #[error("a route uses {0}, which is down or does not exist")]
     DeadChannel(Channel),
+    /// A packet would go from the first channel to the second, which the switch does not join.
     #[error("a route turns from {0} to {1}, and the crossbar has no such turn")]
     Turn(Channel, Channel),
+    /// This node's table sends packets through the dimensions in the wrong order.
     #[error("a table of node {0} breaks dimension order")]
     Order(Node),
 }

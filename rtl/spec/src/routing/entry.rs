@@ -14,7 +14,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands the layouts of the routing tables to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! routing_layouts {
     ($($make:tt)*) => { $($make)*! {
@@ -52,7 +52,9 @@ routing_layouts!(crate::layouts);
 /// One of the two virtual channels that a class has on the link that leaves `node` by `port`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Channel {
+    /// The sending end.
     pub node: Node,
+    /// 0 to 5 for x+, x-, y+, y-, z+ and z-.
     pub port: usize,
     /// 0 before the dateline, 1 after it.
     pub number: usize,
@@ -89,6 +91,7 @@ impl Hop {
 }
 
 impl TableEntry {
+    /// The hop for a packet with this tie bit.
     pub fn hop(self, tie: bool) -> Hop {
         if tie { self.tie1 } else { self.tie0 }
     }

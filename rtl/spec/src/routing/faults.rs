@@ -9,17 +9,31 @@ use crate::torus::{DIMENSION_NAMES, Torus};
 /// Why a fault was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FaultError {
+    /// This text names neither a node nor a link.
     #[error("`{0}` is not a node or link: write X,Y,Z or X,Y,Z:LINK, where LINK is x+, x-, y+, y-, z+ or z-")]
     Syntax(String),
+    /// A coordinate is too large.
     #[error("node {node} is outside the {torus} torus, whose coordinates count from 0")]
-    NoSuchNode { node: Node, torus: Torus },
+    NoSuchNode {
+        /// The node that was named.
+        node: Node,
+        /// The torus that lacks it.
+        torus: Torus,
+    },
+    /// A ring of one node has no cables.
     #[error("the {torus} torus has no {dimension} links, because that ring has one node")]
-    NoSuchLink { dimension: &'static str, torus: Torus },
+    NoSuchLink {
+        /// The name of that ring's dimension.
+        dimension: &'static str,
+        /// The torus that has it.
+        torus: Torus,
+    },
 }
 
 /// Something that is down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Down {
+    /// A node with all its cables.
     Node(Node),
     /// Both directions of the cable on a port.
     Link(Node, usize),
@@ -66,6 +80,7 @@ impl Faults {
         Self { torus, dead_nodes: vec![false; torus.size()], dead_links: vec![[false; LINKS]; torus.size()] }
     }
 
+    /// Refuses a node or a link that the torus does not have.
     pub fn new(torus: Torus, down: impl IntoIterator<Item = Down>) -> Result<Self, FaultError> {
         let mut faults = Self::none(torus);
         for down in down {
@@ -86,14 +101,17 @@ impl Faults {
         Ok(faults)
     }
 
+    /// Its shape, with the dead nodes.
     pub fn torus(&self) -> Torus {
         self.torus
     }
 
+    /// Whether the node is part of the torus and not down.
     pub fn is_live(&self, node: Node) -> bool {
         self.torus.contains(node) && !self.dead_nodes[self.torus.index(node)]
     }
 
+    /// In the order of [`Torus::nodes`].
     pub fn live_nodes(&self) -> impl Iterator<Item = Node> + '_ {
         self.torus.nodes().filter(|&node| self.is_live(node))
     }

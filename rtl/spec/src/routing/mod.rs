@@ -3,7 +3,6 @@
 //! [`Routes::new`] computes the tables of a torus and checks them. [`Routes::writes`] gives them in the
 //! form that a switch loads. After a fault, each card's firmware computes and checks its own with `cuts`.
 
-#[doc(hidden)]
 pub mod cuts;
 mod entry;
 mod ring;

@@ -14,6 +14,7 @@ pub struct Routes(Tables);
 /// The way of one packet.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Path {
+    /// One for each link that it crosses, in order.
     pub channels: Vec<Channel>,
     /// The node that ejects the packet. If it is not the destination, the packet is undeliverable.
     pub end: Node,
@@ -26,11 +27,13 @@ impl Routes {
         Self::check(Tables::new(faults)).or_else(|_| Self::check(Tables::without_detours(faults)))
     }
 
+    /// Accepts tables that use only working channels and cannot deadlock.
     pub fn check(tables: Tables) -> Result<Self, CheckError> {
         dependencies::check(&tables)?;
         Ok(Self(tables))
     }
 
+    /// The tables that have passed the check.
     pub fn tables(&self) -> &Tables {
         &self.0
     }

@@ -22,6 +22,7 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// Computes them, with detours round the faults.
     pub fn new(faults: &Faults) -> Self {
         Self::compute(faults, true)
     }
@@ -77,10 +78,12 @@ impl Tables {
         self
     }
 
+    /// The faults that they were computed for.
     pub fn faults(&self) -> &Faults {
         &self.faults
     }
 
+    /// The table by which `node` routes in one dimension.
     pub fn table(&self, node: Node, dimension: usize) -> &Table {
         &self.shared[self.indices(node)[dimension]]
     }

@@ -17,6 +17,7 @@ use crate::{Card, Error, Node, Status};
 /// Far longer than a round of fault reports takes in any torus.
 const ROUND_PATIENCE_PS: u64 = 1_000_000_000_000;
 
+/// Something that the cards have found wrong in the torus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Fault {
@@ -61,6 +62,7 @@ pub struct Health {
 }
 
 impl Health {
+    /// Each fault once, in sorted order.
     pub fn faults(&self) -> &[Fault] {
         &self.known.faults
     }

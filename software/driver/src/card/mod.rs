@@ -175,6 +175,7 @@ impl Card {
         if is_own { self.shared.quiesce() } else { Ok(()) }
     }
 
+    /// This card's place in the torus.
     pub fn node(&self) -> Node {
         self.shared.node
     }
@@ -195,6 +196,7 @@ impl Card {
         self.shared.write(register, value);
     }
 
+    /// The [device's time](Device::now_ps), in which deadlines are given.
     pub fn now_ps(&self) -> u64 {
         self.shared.device.now_ps()
     }

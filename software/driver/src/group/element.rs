@@ -10,10 +10,13 @@ pub enum Reduction {
     Sum = reduction::SUM as isize,
     /// Like `Max`, it gives a NaN if any member has one, and takes -0 for less than +0.
     Min = reduction::MIN as isize,
+    /// The largest, by the same rules as `Min`.
     Max = reduction::MAX as isize,
     /// The last three work on the bits, of any type.
     And = reduction::AND as isize,
+    /// A bit is set if any member has it set.
     Or = reduction::OR as isize,
+    /// A bit is set if an odd number of members have it set.
     Xor = reduction::XOR as isize,
 }
 

@@ -30,6 +30,7 @@ impl Partition {
         Self { extents, grid, element_bytes, halo: 1, periodic: false, diagonals: 1 }
     }
 
+    /// Makes the halo so many elements wide.
     pub fn halo(self, width: usize) -> Self {
         Self { halo: width, ..self }
     }
@@ -39,10 +40,12 @@ impl Partition {
         Self { periodic: true, ..self }
     }
 
+    /// The halo also has the edges between its faces.
     pub fn with_edges(self) -> Self {
         Self { diagonals: 2, ..self }
     }
 
+    /// The halo has faces, edges and corners.
     pub fn with_edges_and_corners(self) -> Self {
         Self { diagonals: 3, ..self }
     }

@@ -57,6 +57,7 @@ pub struct Allgather<'w> {
 }
 
 impl<'w> Allgather<'w> {
+    /// Sets it up for blocks of `block_bytes` in `memory`.
     pub fn new(world: &'w World, memory: Memory, block_bytes: u64, levels: Levels) -> Result<Self, Error> {
         let (ranks, networks) = (world.ranks(), world.networks(memory));
         let blocks = world.allocate(memory, block_bytes.saturating_mul(ranks as u64))?;
@@ -95,6 +96,7 @@ impl<'w> Allgather<'w> {
         Ok(Self { blocks, own: start..start + block_bytes, phases })
     }
 
+    /// Sends this rank's block, and returns all blocks once they are here.
     pub fn run(&mut self, block: &[u8]) -> Result<&Buffer, Error> {
         check_len(block.len(), self.own.end - self.own.start)?;
         self.release()?;
@@ -103,6 +105,7 @@ impl<'w> Allgather<'w> {
         Ok(&self.blocks)
     }
 
+    /// Tells the other ranks that the last result may be overwritten.
     pub fn release(&mut self) -> Result<(), Error> {
         self.phases.release()
     }
@@ -115,6 +118,7 @@ pub struct AllToAll<'w> {
 }
 
 impl<'w> AllToAll<'w> {
+    /// Sets it up for blocks of `block_bytes` in `memory`.
     pub fn new(world: &'w World, memory: Memory, block_bytes: u64) -> Result<Self, Error> {
         let (me, len_bytes) = (world.rank(), block_bytes.saturating_mul(world.ranks() as u64));
         let buffers = [world.allocate(memory, len_bytes)?, world.allocate(memory, len_bytes)?];
@@ -127,6 +131,7 @@ impl<'w> AllToAll<'w> {
         Ok(Self { buffers, phases })
     }
 
+    /// `blocks` has one block for each rank. Returns those for this rank once they are here.
     pub fn run(&mut self, blocks: &[u8]) -> Result<&Buffer, Error> {
         check_len(blocks.len(), self.buffers[0].len_bytes())?;
         self.release()?;
@@ -135,6 +140,7 @@ impl<'w> AllToAll<'w> {
         Ok(&self.buffers[1])
     }
 
+    /// Tells the other ranks that the last result may be overwritten.
     pub fn release(&mut self) -> Result<(), Error> {
         self.phases.release()
     }
@@ -157,6 +163,7 @@ pub struct Allreduce<'w> {
 }
 
 impl<'w> Allreduce<'w> {
+    /// Sets it up for a vector of `len` elements in `memory`.
     pub fn new(world: &'w World, memory: Memory, len: u64) -> Result<Self, Error> {
         let (me, ranks) = (world.rank(), world.ranks());
         let (vector, sums) =
@@ -210,6 +217,7 @@ pub struct Broadcast<'w> {
 }
 
 impl<'w> Broadcast<'w> {
+    /// Sets it up for `len_bytes` in `memory`, which come from rank `root`.
     pub fn new(world: &'w World, memory: Memory, len_bytes: u64, root: usize) -> Result<Self, Error> {
         let (me, ranks) = (world.rank(), world.ranks());
         require!(root < ranks, "there is no rank {root} among {ranks}");
@@ -237,6 +245,7 @@ impl<'w> Broadcast<'w> {
         Ok(&self.data)
     }
 
+    /// Tells the other ranks that the last result may be overwritten.
     pub fn release(&mut self) -> Result<(), Error> {
         self.phases.release()
     }

@@ -10,30 +10,38 @@ pub struct Costs {
     pub torus_ns: f64,
     /// The least time for one block of a strided transfer.
     pub block_ns: f64,
+    /// The payload rate of one link.
     pub link_gb_s: f64,
     /// The most that the card reads.
     pub card_gb_s: f64,
-    /// The second network: its latency, its rate, and the least time for one message.
+    /// The second network's latency.
     pub second_ns: f64,
+    /// The second network's rate.
     pub second_gb_s: f64,
+    /// The least time for one of its messages.
     pub second_gap_ns: f64,
     /// A copy within that memory, to pack or unpack.
     pub copy_ns: f64,
+    /// The rate of such a copy.
     pub copy_gb_s: f64,
 }
 
 /// One rank's machine, its job launcher and its second network. Ranks are numbered torus by torus, and within
 /// one in the order of its nodes. All tori have the same shape.
 pub trait Site {
+    /// This rank's card, which is open.
     fn card(&self) -> &Card;
 
+    /// This rank's number, from 0.
     fn rank(&self) -> usize;
 
+    /// The number of ranks in all tori.
     fn ranks(&self) -> usize;
 
     /// Gives every rank each rank's words. It is used only to set patterns up.
     fn share(&self, words: Vec<u64>) -> Vec<Vec<u64>>;
 
+    /// What moving data from `memory` takes on this machine.
     fn costs(&self, memory: Memory) -> Costs;
 
     /// Whether there is a second network. A single torus may have one too.

@@ -43,6 +43,7 @@ impl<'w> Sum<'w> {
         Ok(Self { world, group, id, steps, sent: 0 })
     }
 
+    /// Returns the sum of all ranks' values.
     pub fn run(&mut self, mut value: f64) -> Result<f64, Error> {
         if let Some(group) = &mut self.group {
             group.allreduce(Reduction::Sum, std::slice::from_mut(&mut value))?;

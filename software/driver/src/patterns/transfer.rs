@@ -10,10 +10,15 @@ const LEAST_PIECE_BYTES: u64 = 2048;
 /// `count` blocks of `len_bytes` for rank `to`. Offsets and strides are for the source, then for the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
+    /// The rank that receives it.
     pub to: usize,
+    /// Where the first block starts in each buffer.
     pub offsets: [u64; 2],
+    /// The length of one block.
     pub len_bytes: u64,
+    /// The number of blocks.
     pub count: u64,
+    /// The bytes from the start of one block to that of the next, in each buffer.
     pub strides: [u64; 2],
 }
 
@@ -23,6 +28,7 @@ pub(super) const TARGET: usize = 1;
 impl Transfer {
     pub(super) const WORDS: usize = 7;
 
+    /// A single block.
     pub fn contiguous(to: usize, offsets: [u64; 2], len_bytes: u64) -> Self {
         Self { to, offsets, len_bytes, count: 1, strides: [len_bytes; 2] }
     }

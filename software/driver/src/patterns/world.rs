@@ -11,9 +11,11 @@ use crate::{Buffer, BufferOptions, Card, Error, Memory, Queue, QueueOptions};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
+    /// The data that went through the torus.
     pub torus_bytes: u64,
     /// The words on the torus that say that data is there, or that there is room for it.
     pub flag_bytes: u64,
+    /// The data that went through the second network.
     pub second_network_bytes: u64,
 }
 
@@ -29,6 +31,7 @@ pub struct World<'s> {
 }
 
 impl<'s> World<'s> {
+    /// Refuses ranks that are neither one torus, nor several with a second network.
     pub fn new(site: &'s dyn Site) -> Result<Self, Error> {
         let nodes = site.card().shared.torus.size();
         require!(
@@ -46,18 +49,22 @@ impl<'s> World<'s> {
         })
     }
 
+    /// This rank's number, from 0.
     pub fn rank(&self) -> usize {
         self.site.rank()
     }
 
+    /// The number of ranks in all tori.
     pub fn ranks(&self) -> usize {
         self.site.ranks()
     }
 
+    /// The card that this rank's patterns use.
     pub fn card(&self) -> &'s Card {
         self.site.card()
     }
 
+    /// What this rank has sent so far.
     pub fn traffic(&self) -> Traffic {
         self.traffic.get()
     }
