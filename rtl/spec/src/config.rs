@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::host_profile::HostProfile;
 use crate::input::{BadInput, in_range, one_of, read_toml};
 use crate::kernel::MAX_KERNEL_CHANNELS;
 use crate::network::{FLIT_BITS, LINKS, MAX_PAYLOAD_FLITS};
 use crate::rdma::MAX_QUEUES;
 use crate::torus::Torus;
 
+/// The names that [`Config::preset`] knows. The first is the default.
 pub const PRESETS: [&str; 4] = ["u55c", "xup-p3r", "apenet", "cygnus"];
+/// The boards whose files come with Toroid.
 pub const BOARDS: [&str; 2] = ["u55c", "xup-p3r"];
-/// The speed of a signal in a cable.
-pub const CABLE_NS_PER_M: f64 = 5.0;
 /// Buffers carry the full rate over at least this much cable.
 const FULL_RATE_CABLE_M: f64 = 30.0;
 
@@ -25,17 +24,20 @@ pub enum Arbitration {
     /// The oldest packet first, which is fair across a whole ring.
     #[default]
     Age,
+    /// The inputs take turns.
     RoundRobin,
 }
 
 /// The board for which a card is built.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BoardChoice {
+    /// Only the card's own Verilog is wanted.
     None,
     /// The preset's, provided that the card still fits it.
     Inherited(&'static str),
     /// One of [`BOARDS`].
     Named(&'static str),
+    /// A board file of the user's.
     File(PathBuf),
 }
 
@@ -55,7 +57,7 @@ impl BoardChoice {
     }
 }
 
-/// One card and its surroundings.
+/// One card, as a preset or a configuration file describes it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Config {
@@ -65,10 +67,15 @@ pub struct Config {
     pub links: usize,
     /// Bonded lanes in each link.
     pub lanes: usize,
+    /// The line rate of one lane.
     pub lane_gbps: f64,
+    /// The cables' length, over which the buffers carry the full rate.
     pub cable_m: f64,
+    /// The clock of everything between PCIe and the links.
     pub core_mhz: f64,
+    /// How the switch's outputs choose.
     pub arbiter: Arbitration,
+    /// The queues that can be open at once.
     pub queues: usize,
     /// Memory regions that can be registered at once.
     pub regions: usize,
@@ -76,11 +83,15 @@ pub struct Config {
     pub max_nodes: usize,
     /// The streams for user logic on the FPGA. With none, the card has no kernel ports at all.
     pub kernel_channels: usize,
+    /// The name of the simulator's host model. The hardware does not depend on it, and only the simulator checks it.
     pub host: String,
-    /// The constants of `host`, with the file's changes.
-    pub model: HostProfile,
+    /// The file's table `[model]` as written, which is likewise for the simulator alone.
+    #[serde(skip)]
+    pub model: toml::Table,
+    /// The cluster's shape where none is given.
     #[serde(skip)]
     pub default_torus: Torus,
+    /// What `emit` writes constraints for.
     #[serde(skip)]
     pub board: BoardChoice,
 }
@@ -106,14 +117,6 @@ struct ConfigFile {
     model: toml::Table,
 }
 
-fn host_profile(name: &str) -> Result<HostProfile, BadInput> {
-    Ok(if one_of("host", name, &["modern", "2013"])? == "modern" {
-        HostProfile::modern()
-    } else {
-        HostProfile::y2013()
-    })
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self::preset(PRESETS[0]).expect("the first preset exists")
@@ -121,6 +124,7 @@ impl Default for Config {
 }
 
 impl Config {
+    /// One of [`PRESETS`], named in any case.
     pub fn preset(name: &str) -> Result<Self, BadInput> {
         let base = name.to_lowercase();
         let (links, lanes, lane_gbps, rings, host) = match one_of("preset", base.as_str(), &PRESETS)? {
@@ -148,11 +152,12 @@ impl Config {
             regions: 1024,
             max_nodes: 512,
             host: host.into(),
-            model: host_profile(host)?,
+            model: toml::Table::new(),
             default_torus: Torus::new(rings).expect("the presets' rings are small"),
         })
     }
 
+    /// Reads a configuration file, and checks the keys that shape the hardware.
     pub fn load(path: &Path) -> Result<Self, BadInput> {
         let folder = path.parent().unwrap_or(Path::new(""));
         Self::from_file(read_toml(path)?, folder).map_err(|error| error.within(path.display()))
@@ -166,12 +171,6 @@ impl Config {
             Some(other) => other.to_string(),
             None => base.host,
         };
-        let mut model = toml::Table::try_from(host_profile(&host)?).expect("a profile is a table of numbers");
-        model.extend(file.model);
-        let model: HostProfile = model.try_into().map_err(|error: toml::de::Error| {
-            BadInput(error.to_string().trim_end().replace('\n', " ")).within("[model]")
-        })?;
-        model.validate().map_err(|error| BadInput(error.to_string()).within("[model]"))?;
         let links = one_of("links", file.links.unwrap_or(base.links), &[2, 4, LINKS])?;
         let mut rings = base.default_torus.rings();
         rings[links / 2..].fill(1);
@@ -191,7 +190,7 @@ impl Config {
                 0..=MAX_KERNEL_CHANNELS,
             )?,
             host,
-            model,
+            model: file.model,
             default_torus: Torus::new(rings).expect("rings only shrank"),
             base: base.base,
             board: file.board.map_or(Ok(base.board), |board| BoardChoice::parse(&board, folder))?,
@@ -220,6 +219,8 @@ impl Config {
         /// An allowance for the transceivers and for both links' logic. It does not follow the host model,
         /// because the hardware must not.
         const ONE_WAY_NS: f64 = 300.0;
+        /// The same for the cable.
+        const CABLE_NS_PER_M: f64 = 5.0;
         let one_way_ns = self.cable_m.max(FULL_RATE_CABLE_M) * CABLE_NS_PER_M + ONE_WAY_NS;
         (2.0 * one_way_ns * self.link_gbps() / FLIT_BITS as f64).ceil() as usize
     }

@@ -2,33 +2,27 @@
 //!
 //! Without the feature `std`, it has what firmware needs.
 
+#![warn(missing_docs)]
 #![cfg_attr(not(feature = "std"), no_std)]
 
 pub mod bar;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod c_header;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod catalogue;
 pub mod collective;
 #[cfg(feature = "std")]
 pub mod config;
 pub mod cpu;
 #[cfg(feature = "std")]
-pub mod host_profile;
-#[cfg(feature = "std")]
 pub mod input;
 pub mod kernel;
-#[doc(hidden)]
 pub mod layout;
 pub mod link;
 pub mod network;
 pub mod rdma;
 #[cfg(feature = "std")]
-#[doc(hidden)]
 pub mod reference;
-#[doc(hidden)]
 pub mod register;
 pub mod routing;
 #[cfg(feature = "std")]

@@ -45,11 +45,9 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 pub use counters::Counters;
-#[doc(hidden)]
 pub use faults::ReadOf;
-#[doc(hidden)]
 pub use peers::{Alone, Peers};
-pub(crate) use probes::High;
+pub use probes::High;
 pub use rank::Rank;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -62,6 +60,7 @@ use toroid_spec::torus::Torus;
 
 use self::node::{Ended, Program};
 use crate::host::{Access, HostOptions};
+use crate::profile::HostProfile;
 use crate::verilator;
 
 const MOST_NODES: usize = 4096;
@@ -77,7 +76,10 @@ pub struct Cluster {
     pub infiniband: bool,
     /// The Verilog of `toroid_nic`.
     pub design: Design,
+    /// All that is random in a run follows from it.
     pub seed: u64,
+    /// The constants of the models. At first they are those that the configuration asks for.
+    pub profile: HostProfile,
     /// Unfriendly by default. Each host takes its seed from `seed`.
     pub host: HostOptions,
     /// Gives each oscillator its own phase and an offset of up to 100 ppm, and each lane a skew. Otherwise
@@ -85,13 +87,14 @@ pub struct Cluster {
     pub free_clocks: bool,
     /// Pairs of ports, each with its node, whose plugs are swapped. Programs then start without waiting for links.
     pub crossed_cables: Vec<[(Node, usize); 2]>,
+    /// The nodes are shared out among so many threads. Results do not depend on it.
     pub threads: usize,
     /// A `.fst` or `.vcd` file for all nodes. It takes one thread.
     pub wave: Option<PathBuf>,
     /// The run fails after this long without a sign of life. `docs/debugging.md` lists them.
     pub watchdog_us: u64,
-    /// Signals in each card to record.
-    pub(crate) probes: Vec<String>,
+    /// Signals in each card to record, by their paths from `toroid_nic`.
+    pub probes: Vec<String>,
 }
 
 /// What a run leaves behind.
@@ -99,9 +102,11 @@ pub struct Cluster {
 pub struct Run<T> {
     /// In the order of [`Torus::nodes`].
     pub nodes: Vec<NodeRun<T>>,
+    /// The simulated time at its end.
     pub simulated_ps: u64,
 }
 
+/// What one node leaves behind.
 #[non_exhaustive]
 pub struct NodeRun<T> {
     /// What its program returned.
@@ -110,7 +115,8 @@ pub struct NodeRun<T> {
     pub counters: Option<Counters>,
     /// The card's accesses to buffers that [`Rank::record_accesses`] has asked for, in order of time.
     pub accesses: Vec<Access>,
-    pub(crate) highs: Vec<High>,
+    /// When each of [`Cluster::probes`] was high.
+    pub highs: Vec<High>,
 }
 
 impl<T> Run<T> {
@@ -134,11 +140,13 @@ fn design(config: &Config) -> Result<Design> {
 }
 
 impl Cluster {
+    /// Emits the card's Verilog. Refuses a torus that the card cannot be part of, and a bad `host` or `[model]`.
     pub fn new(config: &Config, torus: Torus) -> Result<Self> {
         config.check_torus(torus)?;
         Ok(Self {
             config: config.clone(),
             torus,
+            profile: HostProfile::of(config)?,
             design: design(config)?,
             tori: 1,
             infiniband: false,
@@ -173,7 +181,7 @@ impl Cluster {
 
     /// The same with each of `peers` running some nodes. The first gets the result. Programs exchange only
     /// `Vec<u8>`, and no cable is crossed.
-    pub(crate) fn run_among<T: Send + Serialize + DeserializeOwned + 'static>(
+    pub fn run_among<T: Send + Serialize + DeserializeOwned + 'static>(
         &self,
         peers: &dyn Peers,
         program: impl Fn(&Rank) -> Result<T> + Send + Sync + 'static,

@@ -12,6 +12,7 @@ pub trait Peers {
     /// This process's number, from 0.
     fn index(&self) -> usize;
 
+    /// The number of processes, this one included.
     fn count(&self) -> usize;
 
     /// Gives each process, this one included, its message, and returns each one's message for this one.
@@ -48,7 +49,7 @@ impl dyn Peers + '_ {
     }
 
     /// [`swap`](Peers::swap) for any values. This process's own is not copied.
-    pub(crate) fn trade<T: Serialize + DeserializeOwned>(&self, value_for: impl FnMut(usize) -> T) -> Vec<T> {
+    pub fn trade<T: Serialize + DeserializeOwned>(&self, value_for: impl FnMut(usize) -> T) -> Vec<T> {
         let mut values: Vec<T> = (0..self.count()).map(value_for).collect();
         let own = values.remove(self.index());
         let mut messages: Vec<_> =

@@ -19,18 +19,21 @@ use super::exerciser::{AttachedExerciser, Exerciser};
 use super::kernel::UserKernel;
 use super::machine::{SimDevice, Trigger};
 use super::site::Adapter;
-use crate::host::Access;
+use crate::host::{Access, ForeignMemory};
+use crate::profile::HostProfile;
 
 /// How often a node that waits for its links notes what is wrong with them, for the watchdog's report.
 const COMPLAINT_PS: u64 = 100_000_000;
 
 pub(super) struct Surroundings {
     pub config: Config,
+    pub profile: HostProfile,
     pub ranks: usize,
     pub infiniband: bool,
     pub is_wired_right: bool,
 }
 
+/// One program's view of the cluster: its card, simulated time, and the other programs.
 pub struct Rank {
     pub(super) surroundings: Surroundings,
     pub(super) adapter: RefCell<Adapter>,
@@ -86,10 +89,12 @@ impl Rank {
         self.index
     }
 
+    /// The shape of this node's torus.
     pub fn torus(&self) -> Torus {
         self.torus
     }
 
+    /// It is open, and its routes are loaded.
     pub fn card(&self) -> &Card {
         &self.card
     }
@@ -99,16 +104,13 @@ impl Rank {
         &self.device
     }
 
+    /// The simulated time since the start of the run.
     pub fn now_ps(&self) -> u64 {
         self.device.now_ps()
     }
 
-    /// Lets the card reach a page of a process outside the simulator, and returns its bus address.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn page_mapper(
-        &self,
-        space: Arc<dyn toroid_provider::AddressSpace>,
-    ) -> Box<dyn Fn(u64) -> u64> {
+    /// A function that lets the card reach a page of a process outside the simulator, and returns its bus address.
+    pub fn page_mapper(&self, space: Arc<dyn ForeignMemory>) -> Box<dyn Fn(u64) -> u64> {
         let machine = self.device.machine.clone();
         Box::new(move |page| machine.borrow_mut().host.map_foreign(space.clone(), page))
     }
@@ -123,10 +125,12 @@ impl Rank {
         self.device.machine.borrow_mut().monitor.is_recorded = wanted;
     }
 
+    /// Lets simulated time pass until `time_ps`.
     pub fn sleep_until(&self, time_ps: u64) {
         self.device.suspend(Trigger::Never, time_ps, "a time".into());
     }
 
+    /// Lets so much simulated time pass.
     pub fn sleep_ns(&self, duration_ns: u64) {
         self.sleep_until(self.now_ps() + duration_ns * 1000);
     }
@@ -148,6 +152,7 @@ impl Rank {
         (0..self.surroundings.ranks).map(from).collect()
     }
 
+    /// Waits until all nodes have called it. It sends nothing through the torus.
     pub fn barrier(&self) {
         self.exchange(Vec::<u8>::new());
     }
@@ -157,12 +162,13 @@ impl Rank {
         self.board.publish(Topic::Announcement(what), self.window_ps(), Arc::new(Vec::<u8>::new()));
     }
 
+    /// Whether this node has seen an [announcement](Self::announce) of `what`.
     pub fn is_announced(&self, what: u64) -> bool {
         self.board.look_up(Topic::Announcement(what), self.window_ps()).is_some()
     }
 
     /// Runs `poll`. If that never ends, the watchdog says that this node waits for `reason`.
-    pub(crate) fn polling<T>(&self, reason: &str, poll: impl FnOnce() -> T) -> T {
+    pub fn polling<T>(&self, reason: &str, poll: impl FnOnce() -> T) -> T {
         self.device.polling(reason, poll)
     }
 
@@ -178,7 +184,6 @@ impl Rank {
     }
 
     /// Lets the program stand at the kernel ports itself. It must not hold a borrow while it waits.
-    #[doc(hidden)]
     pub fn exercise_kernel_ports(&self) -> Rc<RefCell<Exerciser>> {
         let attached = AttachedExerciser::default();
         let shared = attached.shared.clone();

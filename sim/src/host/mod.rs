@@ -21,16 +21,15 @@ mod wire;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::profile::HostProfile;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use toroid_provider::AddressSpace;
-use toroid_spec::host_profile::HostProfile;
 
 use self::block::HardBlock;
 use self::cpu::Cpu;
 pub use self::cpu::Ticket;
 use self::memory::Memory;
-pub use self::memory::Target;
+pub use self::memory::{ForeignMemory, Target};
 pub use self::options::{HostOptions, ReadFault, Reset, Split};
 use self::ports::Ports;
 use self::targets::Targets;
@@ -41,7 +40,9 @@ use crate::verilator::Model;
 #[derive(Debug, thiserror::Error)]
 #[error("PCIe violation at {} ns: {rule}", time_ps / 1000)]
 pub struct Violation {
+    /// When the host noticed it.
     pub time_ps: u64,
+    /// What the card did, in words.
     pub rule: String,
 }
 
@@ -56,6 +57,7 @@ pub struct Host {
 }
 
 impl Host {
+    /// Finds the hard block's ports in `model`, and fails if one is missing.
     pub fn new(model: &Model, profile: &HostProfile, options: HostOptions) -> anyhow::Result<Self> {
         let profile = options.apply(profile);
         profile.validate()?;
@@ -126,7 +128,7 @@ impl Host {
 
     /// Maps a 4 KiB page of a process outside the simulator. Once the process has lost the page, the card's reads
     /// are answered with Unsupported Request.
-    pub(crate) fn map_foreign(&mut self, space: Arc<dyn AddressSpace>, page: u64) -> u64 {
+    pub(crate) fn map_foreign(&mut self, space: Arc<dyn ForeignMemory>, page: u64) -> u64 {
         self.targets.memory.map_foreign(space, page)
     }
 
@@ -140,6 +142,7 @@ impl Host {
         self.targets.memory.read(address, bytes);
     }
 
+    /// Writes mapped memory as the CPU would, and at once.
     pub fn write(&mut self, address: u64, bytes: &[u8]) {
         self.targets.memory.write(address, bytes);
     }
@@ -149,6 +152,7 @@ impl Host {
         std::mem::take(&mut self.targets.accesses)
     }
 
+    /// The interrupts that have arrived since the last call.
     pub fn take_interrupts(&mut self) -> Vec<Interrupt> {
         std::mem::take(&mut self.targets.interrupts)
     }

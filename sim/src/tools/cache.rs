@@ -23,19 +23,21 @@ const USERS: &str = "users";
 const COMPLETE: &str = "complete";
 
 /// A name in the cache for what is built from `parts`.
-pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
     format!("{:x}", hash.finalize())[..DIGEST_DIGITS].to_owned()
 }
 
+/// A folder of built things. Those that were used longest ago go when it outgrows its limit.
 #[derive(Clone)]
-pub(crate) struct Cache {
+pub struct Cache {
     pub(super) folder: PathBuf,
     pub(super) limit_bytes: u64,
 }
 
 /// It stays in the cache as long as this exists.
-pub(crate) struct Entry {
+pub struct Entry {
+    /// Where its files lie.
     pub folder: PathBuf,
     cache: Cache,
     _users: File,
@@ -74,6 +76,7 @@ fn size_bytes(folder: &Path) -> u64 {
 }
 
 impl Cache {
+    /// The user's own, or the one that `TOROID_CACHE` names.
     pub fn of_user() -> Result<Self> {
         let folder = match std::env::var_os("TOROID_CACHE").filter(|folder| !folder.is_empty()) {
             Some(folder) => PathBuf::from(folder),

@@ -24,30 +24,27 @@
 //! operation fails, those after it do nothing until the library has seen the failure; it then sends them again,
 //! in order. What a dead link or a change of routes interrupts, the card itself carries through, exactly once.
 
+#![warn(missing_docs)]
+
 mod card;
 mod chain;
 mod device;
 mod error;
 mod group;
 mod hardware_queue;
-mod health;
 mod kernel;
-mod links;
-mod lookout;
 mod memory;
 mod operation;
 pub mod patterns;
-mod processor;
 mod queue;
 mod recovery;
 mod status;
 
-pub use card::Card;
+pub use card::{Card, Fault, Health};
 pub use chain::Chain;
 pub use device::{Device, Memory, Wait};
 pub use error::Error;
 pub use group::{Element, Group, Reduction};
-pub use health::{Fault, Health};
 pub use kernel::Kernel;
 pub use memory::{Access, Buffer, BufferOptions, Local, Region, Remote};
 pub use operation::Operation;
