@@ -9,7 +9,7 @@ mod comment;
 mod design;
 mod docs;
 mod elaborate;
-mod expression;
+
 mod graph;
 mod handshake;
 mod names;

@@ -1,6 +1,10 @@
 //! Clock domains and registers. The emitter writes a register inside the module that owns it.
 
-use crate::prelude::*;
+use rust_hdl_core::prelude::*;
+
+use crate::bundle;
+use crate::bundle::FromBits;
+use crate::tag::Tag;
 
 bundle! {
     /// A clock and its synchronous, active-high reset.

@@ -56,15 +56,15 @@ crate::codes! {
 
 crate::codes! {
     /// A queue's four rings in host memory.
-    mod ring {
+    mod ring, enum RingKind {
         /// Descriptors of 64 bytes.
-        SUBMISSION = 0,
+        SUBMISSION as Submission = 0,
         /// Receive buffers.
-        RECEIVE = 1,
+        RECEIVE as Receive = 1,
         /// The ends of the queue's own operations.
-        COMPLETION = 2,
+        COMPLETION as Completion = 2,
         /// Received messages and notifications.
-        EVENT = 3,
+        EVENT as Event = 3,
     }
 }
 

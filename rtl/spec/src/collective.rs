@@ -50,7 +50,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands this module's layouts to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! collective_layouts {
     ($($make:tt)*) => { $($make)*! {
@@ -102,7 +102,7 @@ macro_rules! collective_layouts {
             done: 1,
         }
 
-        /// The head flit of a packet along a tree. Two payload flits, if there are any, hold the vector.
+        /// The header of a packet along a tree. Two payload flits, if there are any, hold the vector.
         struct TreeHead {
             /// What the switches read.
             route: Route,
@@ -114,7 +114,7 @@ macro_rules! collective_layouts {
             key: 24,
             /// Counts the group's collectives. The vector is this one's.
             round: 8,
-            /// A `status` code: why the sender will send no later round.
+            /// A `status` code: why the sender will send no later traversal.
             status: 8,
             /// What a child was asked to do.
             call: Call,

@@ -81,7 +81,7 @@ pub struct Config {
     pub regions: usize,
     /// The largest torus, counted with each ring rounded up to a power of two.
     pub max_nodes: usize,
-    /// The streams for user logic on the FPGA. With none, the card has no kernel ports at all.
+    /// The kernel channels for user logic on the FPGA. With none, the card has no kernel ports at all.
     pub kernel_channels: usize,
     /// The name of the simulator's host model. The hardware does not depend on it, and only the simulator checks it.
     pub host: String,

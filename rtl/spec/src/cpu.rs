@@ -8,7 +8,7 @@ pub const CPU_RAM_BYTES: u64 = 32 << 10;
 pub const STALL_US: u64 = 128;
 /// The page-table lines that the processor's fetch buffer holds.
 pub const FETCH_SLOTS: u64 = 16;
-/// The reports about links that firmware keeps. If it has this many, it routes round none of them.
+/// The reports about links that firmware keeps. If it has this many, it routes around none of them.
 pub const MAX_LINK_REPORTS: usize = 192;
 /// It keeps only this many about hosts.
 pub const MAX_HOST_REPORTS: usize = 64;
@@ -125,9 +125,9 @@ crate::codes! {
         SILENT = 2,
         /// The host of `node` was reset, or has missed its beat.
         HOST_DOWN = 3,
-        /// Not a fault: the other 21 bits are the number of a round that the sender has joined.
+        /// Not a fault: the other 21 bits are the number of a fault update that the sender has joined.
         ROUND = 4,
-        /// Not a fault: they say how far it has come in that round.
+        /// Not a fault: they say how far it has come in that fault update.
         LEVEL = 5,
     }
 }
@@ -219,7 +219,7 @@ crate::registers! {
         0x18 TRANSLATION: Setting(2),
         /// Written by the host. Halt the processor while the node's place changes.
         0x20 PLACEMENT: Setting(Placement),
-        /// Written by firmware: the last round of fault reports that it has joined. Once that is not 0, the
+        /// Written by firmware: the last fault update that it has joined. Once that is not 0, the
         /// routing tables and `EPOCH` are firmware's.
         0x28 ROUND: Setting(21),
         /// Accesses that the translators have answered.

@@ -2,11 +2,12 @@
 
 use crate::network::{Node, Route};
 
+/// The most kernel channels that a card can be built with.
 pub const MAX_KERNEL_CHANNELS: usize = 4;
 /// The 64-bit words that the host hands to the kernel.
 pub const KERNEL_ARGUMENTS: usize = 8;
 
-#[doc(hidden)]
+/// Hands this module's layouts to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! kernel_layouts {
     ($($make:tt)*) => { $($make)*! {
@@ -32,7 +33,7 @@ macro_rules! kernel_layouts {
             failed: 4,
         }
 
-        /// The head flit of a packet between kernels. Each payload flit is one beat.
+        /// The header of a packet between kernels. Each payload flit is one beat.
         struct ChannelHead {
             /// What the switches read.
             route: Route,

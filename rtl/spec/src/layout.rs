@@ -7,7 +7,9 @@
 /// The description of a bit layout, from which the C header and the reference page are written.
 #[derive(Debug)]
 pub struct Layout {
+    /// As it is written in the source.
     pub name: &'static str,
+    /// Its doc comment.
     pub doc: &'static str,
     /// From bit 0 upwards, without gaps. A field whose name starts with `reserved` is zero.
     pub fields: &'static [Field],
@@ -16,9 +18,13 @@ pub struct Layout {
 /// One field of a [`Layout`].
 #[derive(Debug)]
 pub struct Field {
+    /// As it is written in the source.
     pub name: &'static str,
+    /// Its doc comment.
     pub doc: &'static str,
+    /// Its width.
     pub bits: usize,
+    /// Its own layout, if it is no plain number.
     pub nested: Option<&'static Layout>,
 }
 
@@ -28,25 +34,30 @@ pub struct Field {
 pub struct PlacedField {
     /// The names from the outermost field inwards, joined by `_`.
     pub name: String,
+    /// Its doc comment.
     pub doc: &'static str,
+    /// Its lowest bit.
     pub offset: usize,
+    /// Its width.
     pub bits: usize,
 }
 
-#[doc(hidden)]
+/// Where a field lies in a layout.
 #[derive(Clone, Copy)]
 pub struct Span {
+    /// Its lowest bit.
     pub offset: usize,
+    /// Its width.
     pub bits: usize,
 }
 
 impl Layout {
+    /// The width of all its fields together.
     pub fn bits(&self) -> usize {
         self.fields.iter().map(|field| field.bits).sum()
     }
 
     /// Where a field lies, for use at compile time. `path` has its names from the outermost inwards.
-    #[doc(hidden)]
     pub const fn span(&self, path: &[&str]) -> Span {
         let (mut place, mut offset) = (0, 0);
         while !self.fields[place].name.eq_ignore_ascii_case(path[0]) {
@@ -89,7 +100,9 @@ impl Layout {
 
 /// A struct with a bit layout. Bit 0 is the lowest bit of the first byte.
 pub trait Packed: Sized {
+    /// Its width.
     const BITS: usize;
+    /// Its fields.
     const LAYOUT: &'static Layout;
 
     /// Sets this value's bits in zeroed `bytes`, from bit `offset`.
@@ -101,12 +114,14 @@ pub trait Packed: Sized {
     /// Reads a value from bit `offset` of `bytes`.
     fn take(bytes: &[u8], offset: usize) -> Self;
 
+    /// The value as `N` bytes, padded with zeros.
     fn to_bytes<const N: usize>(&self) -> [u8; N] {
         let mut bytes = [0; N];
         self.put(&mut bytes, 0);
         bytes
     }
 
+    /// Reads a value from the start of `bytes`.
     fn from_bytes(bytes: &[u8]) -> Self {
         Self::take(bytes, 0)
     }
@@ -122,7 +137,7 @@ pub trait Packed: Sized {
     }
 }
 
-#[doc(hidden)]
+/// Sets a field in zeroed `bytes`. Panics, with the field's `name`, if the value does not fit.
 pub fn put_bits(bytes: &mut [u8], offset: usize, bits: usize, value: u64, name: &str) {
     assert!(u128::from(value) >> bits == 0, "{value:#x} does not fit the {bits} bits of `{name}`");
     let shifted = (u128::from(value) << (offset % 8)).to_le_bytes();
@@ -131,14 +146,14 @@ pub fn put_bits(bytes: &mut [u8], offset: usize, bits: usize, value: u64, name: 
     }
 }
 
-#[doc(hidden)]
+/// Reads a field of up to 64 bits.
 pub fn take_bits(bytes: &[u8], offset: usize, bits: usize) -> u64 {
     let covering = &bytes[offset / 8..(offset + bits).div_ceil(8)];
     let wide = covering.iter().rev().fold(0, |wide, &byte| wide << 8 | u128::from(byte));
     (wide >> (offset % 8) & ((1 << bits) - 1)) as u64
 }
 
-#[doc(hidden)]
+/// The parts of [`layouts!`](crate::layouts) that depend on a field's kind.
 #[macro_export]
 macro_rules! layout_field {
     (type 1) => {
@@ -196,7 +211,6 @@ macro_rules! layout_field {
 
 /// Declares [`Packed`] structs. A field is `name: 1` (a `bool`), `name: 12` or
 /// `name: (CONSTANT)` (a `u64`), or `name: Other` (a nested layout).
-#[doc(hidden)]
 #[macro_export]
 macro_rules! layouts {
     ($($(#[doc = $doc:literal])* struct $name:ident {
@@ -205,7 +219,7 @@ macro_rules! layouts {
         $(#[doc = $doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name {
-            $($(#[doc = $field_doc])* pub $field: $crate::layout_field!(type $kind),)*
+            $($(#[doc = $field_doc])* #[doc = concat!("\n\nThe field `", stringify!($field), "`.")] pub $field: $crate::layout_field!(type $kind),)*
         }
 
         impl $crate::layout::Packed for $name {
@@ -244,22 +258,55 @@ macro_rules! layouts {
 pub struct CodeList {
     /// The name of the module that holds the constants.
     pub name: &'static str,
+    /// Its doc comment.
     pub doc: &'static str,
+    /// In the order of the source.
     pub codes: &'static [Code],
 }
 
 /// One value of a [`CodeList`].
 #[derive(Debug)]
 pub struct Code {
+    /// As it is written in the source.
     pub name: &'static str,
+    /// Its doc comment.
     pub doc: &'static str,
+    /// Its number.
     pub value: u64,
 }
 
-/// Declares a module of `u64` constants, with their [`CodeList`] as `LIST`.
-#[doc(hidden)]
+/// Declares a module of `u64` constants, with their [`CodeList`] as `LIST`. With `enum Name` after the module's name,
+/// it also declares an enumeration of them, for software. The hardware uses the constants.
 #[macro_export]
 macro_rules! codes {
+    ($(#[doc = $doc:literal])* mod $name:ident, enum $kind:ident {
+        $($(#[doc = $code_doc:literal])* $code:ident as $variant:ident = $value:expr,)*
+    }) => {
+        $crate::codes! { $(#[doc = $doc])* mod $name { $($(#[doc = $code_doc])* $code = $value,)* } }
+
+        $(#[doc = $doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $kind {
+            $($(#[doc = $code_doc])* $variant,)*
+        }
+
+        impl $kind {
+            /// The number that stands for it in a register, a descriptor or a packet.
+            pub const fn code(self) -> u64 {
+                match self {
+                    $(Self::$variant => $name::$code,)*
+                }
+            }
+
+            /// The one that this number stands for, if any.
+            pub const fn from_code(code: u64) -> Option<Self> {
+                match code {
+                    $($name::$code => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
     ($(#[doc = $doc:literal])* mod $name:ident {
         $($(#[doc = $code_doc:literal])* $code:ident = $value:expr,)*
     }) => {
@@ -267,6 +314,7 @@ macro_rules! codes {
         pub mod $name {
             $($(#[doc = $code_doc])* pub const $code: u64 = $value;)*
 
+            /// All of them, with their names and meanings.
             pub const LIST: &$crate::layout::CodeList = &$crate::layout::CodeList {
                 name: stringify!($name),
                 doc: concat!($($doc),*),

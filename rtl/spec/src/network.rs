@@ -1,4 +1,4 @@
-//! What switches and links know of a packet: its flits, its channel and the start of its head.
+//! What switches and links know of a packet: its flits, its channel and the start of its header.
 
 use core::fmt;
 
@@ -28,7 +28,9 @@ pub const LENGTH_BITS: usize = FLIT_COUNT_BITS + OFFSET_BITS;
 
 /// The links' names, by port number. A cable joins port `p` to port `p ^ 1` of the neighbour.
 pub const LINK_NAMES: [&str; LINKS] = ["x+", "x-", "y+", "y-", "z+", "z-"];
+/// The dimensions of a torus.
 pub const DIMENSIONS: usize = 3;
+/// The links of a node, two in each dimension.
 pub const LINKS: usize = 2 * DIMENSIONS;
 /// The most nodes in one ring.
 pub const MAX_RING: usize = 64;
@@ -47,16 +49,16 @@ pub const CHANNELS: usize = CLASSES * CLASS_CHANNELS;
 crate::codes! {
     /// The engine that takes a packet at its destination. A card that lacks it drops the packet.
     mod engine {
-        /// Its head is a `Head`.
+        /// Its header is a `Head`.
         RDMA = 0,
-        /// Its head is a `TreeHead`, and its class that of responses.
+        /// Its header is a `TreeHead`, and its class that of responses.
         COLLECTIVE = 1,
-        /// Its head is a `ChannelHead`, and its class that of requests.
+        /// Its header is a `ChannelHead`, and its class that of requests.
         KERNEL = 2,
     }
 }
 
-#[doc(hidden)]
+/// Hands this module's layouts to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! network_layouts {
     ($($make:tt)*) => { $($make)*! {
@@ -70,19 +72,19 @@ macro_rules! network_layouts {
             z: 6,
         }
 
-        /// The first 64 bits of every head flit.
+        /// The first 64 bits of every header.
         struct Route {
             /// Where the packet goes.
             destination: Node,
             /// Where it comes from.
             source: Node,
-            /// Flits after the head, 0 to 32.
+            /// Flits after the header, 0 to 32.
             payload_flits: ($crate::network::FLIT_COUNT_BITS),
             /// An `engine` code.
             endpoint: 2,
             /// The set of routing tables under which it was sent.
             epoch: 2,
-            /// Picks between two equally short ways round a ring.
+            /// Picks between two equally short ways around a ring.
             tie: 1,
             /// Set by a switch that has no route for the packet and hands it to its own node.
             undeliverable: 1,
@@ -96,10 +98,12 @@ macro_rules! network_layouts {
 network_layouts!(crate::layouts);
 
 impl Node {
+    /// The node with these coordinates.
     pub fn at([x, y, z]: [usize; DIMENSIONS]) -> Self {
         Self { x: x as u64, y: y as u64, z: z as u64 }
     }
 
+    /// Its x, y and z.
     pub fn coordinates(self) -> [usize; DIMENSIONS] {
         [self.x as usize, self.y as usize, self.z as usize]
     }

@@ -12,12 +12,15 @@ pub const WINDOW: usize = 64;
 pub const HELD_DESCRIPTORS: usize = 2 * WINDOW;
 /// How often a time-out makes the card send an operation again. The next ends it.
 pub const TIMEOUT_REPEATS: u64 = 3;
+/// The most data of one operation.
 pub const MAX_OPERATION_BYTES: u64 = 1 << 30;
 /// The most data that a descriptor can carry.
 pub const MAX_INLINE_BYTES: usize = 32;
-/// The most data that a head flit can carry.
+/// The most data that a header can carry.
 pub const HEAD_DATA_BYTES: usize = 8;
+/// The most entries of each of a queue's rings.
 pub const MAX_RING_ENTRIES: usize = 4096;
+/// The size of an entry of a submission ring.
 pub const DESCRIPTOR_BYTES: usize = 64;
 /// The size of a receive descriptor, and of a completion.
 pub const ENTRY_BYTES: usize = 32;
@@ -28,33 +31,33 @@ pub const PAGE_SHIFTS: [u32; 3] = [12, 16, 21];
 
 crate::codes! {
     /// What a descriptor or a packet asks for, or answers.
-    mod op {
+    mod op, enum Opcode {
         /// Write local data to remote memory.
-        PUT = 1,
+        PUT as Put = 1,
         /// Read remote memory into local memory.
-        GET = 2,
+        GET as Get = 2,
         /// Write local data into the next receive buffer of a remote queue.
-        SEND = 3,
+        SEND as Send = 3,
         /// Put an event with a 64-bit value into a remote queue's event ring.
-        NOTIFY = 4,
+        NOTIFY as Notify = 4,
         /// Add to an aligned remote 64-bit word, and return its old value.
-        FETCH_ADD = 5,
+        FETCH_ADD as FetchAdd = 5,
         /// Replace such a word, and return its old value.
-        SWAP = 6,
+        SWAP as Swap = 6,
         /// Replace such a word if it equals a given value, and return its old value.
-        COMPARE_SWAP = 7,
+        COMPARE_SWAP as CompareSwap = 7,
         /// Response: the operation has taken effect.
-        ACK = 8,
+        ACK as Ack = 8,
         /// Response: the operation has arrived up to this packet.
-        PROGRESS = 9,
+        PROGRESS as Progress = 9,
         /// Response: part of a GET's data.
-        DATA = 10,
+        DATA as Data = 10,
         /// Response: an atomic operation's old value.
-        VALUE = 11,
+        VALUE as Value = 11,
         /// Request: the source gives the operation up. Response: it has failed. `code` has the status.
-        FAILURE = 12,
+        FAILURE as Failure = 12,
         /// Stands, inside the card, for a descriptor that could not be read from its ring.
-        UNREADABLE = 15,
+        UNREADABLE as Unreadable = 15,
     }
 }
 
@@ -117,7 +120,7 @@ crate::codes! {
     }
 }
 
-#[doc(hidden)]
+/// Hands this module's layouts to a macro that declares structs, as [`layout`](crate::layout) describes.
 #[macro_export]
 macro_rules! rdma_layouts {
     ($($make:tt)*) => { $($make)*! {
@@ -135,7 +138,7 @@ macro_rules! rdma_layouts {
             op: 4,
             /// Write a completion even if it succeeds.
             signal: 1,
-            /// Begin a new stream to `node`. Set on a queue's first operation to a node, and on the first after
+            /// Begin a new flow to `node`. Set on a queue's first operation to a node, and on the first after
             /// a failure, once all earlier ones to that node have ended.
             restart: 1,
             /// Wait until all earlier operations of the queue have ended. If one has failed, flush this one and
@@ -234,7 +237,7 @@ macro_rules! rdma_layouts {
             frame: 52,
         }
 
-        /// The head flit of an RDMA packet.
+        /// The header of an RDMA packet.
         struct Head {
             /// What the switches read.
             route: Route,
@@ -246,7 +249,7 @@ macro_rules! rdma_layouts {
             first: 1,
             /// Its last packet.
             last: 1,
-            /// The stream begins anew with this operation.
+            /// The flow begins anew with this operation.
             restart: 1,
             /// Answer with PROGRESS.
             progress: 1,

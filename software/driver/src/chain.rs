@@ -1,9 +1,9 @@
 //! Operations that are prepared once and started again by one store.
 
-use toroid_spec::bar::{page, ring};
+use toroid_spec::bar::{RingKind, page};
 
 use crate::error::require;
-use crate::hardware_queue::HardwareQueue;
+use crate::hardware_queue::{HardwareQueue, Rings};
 use crate::{Card, Error, Operation, Status};
 
 /// The runs whose completions can wait to be collected. Further runs wait on the card.
@@ -43,7 +43,8 @@ impl Chain {
         for (operation, number) in operations.iter().zip(0..) {
             descriptors.extend(operation.encode(false)?.into_iter().map(|encoded| (number, encoded)));
         }
-        let mut hardware = HardwareQueue::open(card, None, [descriptors.len(), 1, COMPLETIONS, 1], false)?;
+        let entries = Rings { submission: descriptors.len(), receive: 1, completion: COMPLETIONS, event: 1 };
+        let mut hardware = HardwareQueue::open(card, None, entries, false)?;
         for (place, &(_, mut encoded)) in descriptors.iter().enumerate() {
             encoded.descriptor.fence |= place == 0;
             encoded.descriptor.signal = place + 1 == descriptors.len();
@@ -79,7 +80,7 @@ impl Chain {
 
     fn collect(&mut self) {
         self.hardware.look_out();
-        while let Some(completion) = self.hardware.take(ring::COMPLETION) {
+        while let Some(completion) = self.hardware.take(RingKind::Completion) {
             let place = usize::from((completion.index as u16).wrapping_sub(self.run_start));
             if Status(completion.status) != Status::OK {
                 self.failure.get_or_insert((self.operations[place], Status(completion.status)));

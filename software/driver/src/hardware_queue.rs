@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use toroid_spec::bar::{QUEUE_PAGE_BYTES, QueueSetting, RingChoice, RingPlace, area, card, page, ring};
+use toroid_spec::bar::{QUEUE_PAGE_BYTES, QueueSetting, RingChoice, RingKind, RingPlace, area, card, page};
 use toroid_spec::layout::Packed;
 use toroid_spec::rdma::{Completion, DESCRIPTOR_BYTES, ENTRY_BYTES, MAX_RING_ENTRIES};
 
@@ -26,7 +26,34 @@ pub(crate) struct Ring {
     unreleased: usize,
 }
 
+/// Something for each of a queue's rings.
+pub(crate) struct Rings<T> {
+    pub submission: T,
+    pub receive: T,
+    pub completion: T,
+    pub event: T,
+}
+
+impl<T: Copy> Rings<T> {
+    pub fn all(each: T) -> Self {
+        Self { submission: each, receive: each, completion: each, event: each }
+    }
+}
+
 impl Ring {
+    /// Allocates a ring of queue `number`, and tells the card where it lies.
+    fn open(shared: &Rc<Shared>, number: usize, kind: RingKind, entries: usize) -> Result<Self, Error> {
+        require!(
+            (1..=MAX_RING_ENTRIES).contains(&entries),
+            "a ring has 1 to {MAX_RING_ENTRIES} entries, not {entries}"
+        );
+        let entry_bytes = if kind == RingKind::Submission { DESCRIPTOR_BYTES } else { ENTRY_BYTES };
+        let address = shared.device.allocate_contiguous((entries * entry_bytes) as u64)?;
+        shared.write(card::RING_PLACE, RingPlace { last: entries as u64 - 1, frame: address >> 12 });
+        shared.write(card::RING_WRITE, RingChoice { queue: number as u64, ring: kind.code() });
+        Ok(Self { shared: shared.clone(), address, entries, entry_bytes, position: 0, unreleased: 0 })
+    }
+
     fn slot(&self) -> u64 {
         self.address + self.position % self.entries as u64 * self.entry_bytes as u64
     }
@@ -62,20 +89,18 @@ pub(crate) struct HardwareQueue {
     pub shared: Rc<Shared>,
     pub number: usize,
     pub interrupts: bool,
-    /// By `ring` code.
-    rings: Vec<Ring>,
-    /// The nodes whose streams have been started.
+    rings: Rings<Ring>,
+    /// The nodes whose flows have been started.
     pub started: BTreeSet<Node>,
     /// The last look at the card that has been acted on.
     looked_ps: u64,
 }
 
 impl HardwareQueue {
-    /// `entries` is by `ring` code.
     pub fn open(
         card: &Card,
         number: Option<usize>,
-        entries: [usize; 4],
+        entries: Rings<usize>,
         interrupts: bool,
     ) -> Result<Self, Error> {
         let shared = card.shared.clone();
@@ -89,25 +114,13 @@ impl HardwareQueue {
                 .ok_or(Error::Exhausted(format!("queues: the card has {count}")))?,
         };
         require!(is_free(number), "queue {number} is open already, or not one of the card's {count}");
-        let mut rings = Vec::new();
-        for (kind, entries) in (0..).zip(entries) {
-            require!(
-                (1..=MAX_RING_ENTRIES).contains(&entries),
-                "a ring has 1 to {MAX_RING_ENTRIES} entries, not {entries}"
-            );
-            let entry_bytes = if kind == ring::SUBMISSION { DESCRIPTOR_BYTES } else { ENTRY_BYTES };
-            let address = shared.device.allocate_contiguous((entries * entry_bytes) as u64)?;
-            rings.push(Ring {
-                shared: shared.clone(),
-                address,
-                entries,
-                entry_bytes,
-                position: 0,
-                unreleased: 0,
-            });
-            shared.write(card::RING_PLACE, RingPlace { last: entries as u64 - 1, frame: address >> 12 });
-            shared.write(card::RING_WRITE, RingChoice { queue: number as u64, ring: kind });
-        }
+        let open_ring = |kind, entries| Ring::open(&shared, number, kind, entries);
+        let rings = Rings {
+            submission: open_ring(RingKind::Submission, entries.submission)?,
+            receive: open_ring(RingKind::Receive, entries.receive)?,
+            completion: open_ring(RingKind::Completion, entries.completion)?,
+            event: open_ring(RingKind::Event, entries.event)?,
+        };
         if interrupts {
             shared.device.enable_interrupt(number);
         }
@@ -122,14 +135,19 @@ impl HardwareQueue {
         shared.open_queues.set(open | 1 << number);
         let looked_ps = shared.lookout.looked_ps();
         let queue = Self { shared, number, interrupts, rings, started: BTreeSet::new(), looked_ps };
-        queue.doorbell(page::COMPLETIONS_RELEASED, entries[ring::COMPLETION as usize]);
-        queue.doorbell(page::EVENTS_RELEASED, entries[ring::EVENT as usize]);
+        queue.doorbell(page::COMPLETIONS_RELEASED, entries.completion);
+        queue.doorbell(page::EVENTS_RELEASED, entries.event);
         queue.shared.poll(card::STATE, |_| true)?;
         Ok(queue)
     }
 
-    pub fn ring(&mut self, kind: u64) -> &mut Ring {
-        &mut self.rings[kind as usize]
+    pub fn ring(&mut self, kind: RingKind) -> &mut Ring {
+        match kind {
+            RingKind::Submission => &mut self.rings.submission,
+            RingKind::Receive => &mut self.rings.receive,
+            RingKind::Completion => &mut self.rings.completion,
+            RingKind::Event => &mut self.rings.event,
+        }
     }
 
     pub fn page(&self) -> u64 {
@@ -159,25 +177,25 @@ impl HardwareQueue {
         }
     }
 
-    /// Writes a descriptor to the submission ring, as part of its node's stream, and returns its bytes.
+    /// Writes a descriptor to the submission ring, as part of its node's flow, and returns its bytes.
     pub fn submit(&mut self, mut encoded: Encoded) -> Vec<u8> {
         let node = encoded.descriptor.node;
         encoded.descriptor.restart = self.started.insert(node);
         // Neighbouring nodes, and neighbouring queues, take different ways where two are equally short.
         encoded.descriptor.tie = (node.coordinates().iter().sum::<usize>() + self.number) % 2 == 1;
         let bytes = encoded.bytes();
-        self.ring(ring::SUBMISSION).push(&bytes);
+        self.ring(RingKind::Submission).push(&bytes);
         bytes
     }
 
     /// The next entry of the completion or event ring. Room goes back to the card a quarter of a ring at a time.
-    pub fn take(&mut self, kind: u64) -> Option<Completion> {
+    pub fn take(&mut self, kind: RingKind) -> Option<Completion> {
         let ring = self.ring(kind);
         let entry = ring.pop()?;
         if ring.unreleased >= ring.entries.div_ceil(4) {
             let count = std::mem::take(&mut ring.unreleased);
             self.doorbell(
-                if kind == ring::EVENT { page::EVENTS_RELEASED } else { page::COMPLETIONS_RELEASED },
+                if kind == RingKind::Event { page::EVENTS_RELEASED } else { page::COMPLETIONS_RELEASED },
                 count,
             );
         }

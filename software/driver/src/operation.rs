@@ -26,7 +26,7 @@ struct Blocks {
 #[derive(Clone)]
 #[must_use]
 pub struct Operation {
-    op: u64,
+    op: Opcode,
     data: Data,
     remote: Remote,
     len_bytes: u64,
@@ -64,7 +64,7 @@ fn queue_of(node: Node, queue: usize) -> Remote {
 }
 
 impl Operation {
-    fn new(op: u64, data: Data, remote: Remote, len_bytes: u64) -> Self {
+    fn new(op: Opcode, data: Data, remote: Remote, len_bytes: u64) -> Self {
         Self {
             op,
             data,
@@ -80,47 +80,47 @@ impl Operation {
 
     /// Copies 0 bytes to 1 GiB to remote memory.
     pub fn put(from: Local, to: Remote, len_bytes: u64) -> Self {
-        Self::new(op::PUT, Data::Region(from), to, len_bytes)
+        Self::new(Opcode::Put, Data::Region(from), to, len_bytes)
     }
 
     /// Writes up to 32 bytes that need no region.
     pub fn put_bytes(bytes: &[u8], to: Remote) -> Self {
-        Self::new(op::PUT, Data::Bytes(bytes.to_vec()), to, bytes.len() as u64)
+        Self::new(Opcode::Put, Data::Bytes(bytes.to_vec()), to, bytes.len() as u64)
     }
 
     /// Copies from a remote region into a local one.
     pub fn get(from: Remote, to: Local, len_bytes: u64) -> Self {
-        Self::new(op::GET, Data::Region(to), from, len_bytes)
+        Self::new(Opcode::Get, Data::Region(to), from, len_bytes)
     }
 
     /// Copies a message into the next receive buffer of a queue of `node`.
     pub fn send(from: Local, node: Node, queue: usize, len_bytes: u64) -> Self {
-        Self::new(op::SEND, Data::Region(from), queue_of(node, queue), len_bytes)
+        Self::new(Opcode::Send, Data::Region(from), queue_of(node, queue), len_bytes)
     }
 
     /// Gives a queue of `node` an event with `value`.
     pub fn notify(node: Node, queue: usize, value: u64) -> Self {
-        Self::word(op::NOTIFY, queue_of(node, queue), value, 0)
+        Self::word(Opcode::Notify, queue_of(node, queue), value, 0)
     }
 
-    fn word(op: u64, at: Remote, value: u64, compare: u64) -> Self {
+    fn word(op: Opcode, at: Remote, value: u64, compare: u64) -> Self {
         Self::new(op, Data::Operands(Operands { value, compare }), at, 8)
     }
 
     /// Adds to an aligned little-endian word. Like the next two, it is atomic among the operations of the
     /// remote card but not against that node's processors, and its completion has the old value.
     pub fn fetch_add(at: Remote, value: u64) -> Self {
-        Self::word(op::FETCH_ADD, at, value, 0)
+        Self::word(Opcode::FetchAdd, at, value, 0)
     }
 
     /// Replaces the word with `value`.
     pub fn swap(at: Remote, value: u64) -> Self {
-        Self::word(op::SWAP, at, value, 0)
+        Self::word(Opcode::Swap, at, value, 0)
     }
 
     /// Replaces the word with `value` if it equals `compare`.
     pub fn compare_swap(at: Remote, compare: u64, value: u64) -> Self {
-        Self::word(op::COMPARE_SWAP, at, value, compare)
+        Self::word(Opcode::CompareSwap, at, value, compare)
     }
 
     /// Makes a PUT or GET move `count` blocks of its length, which start a stride apart at each end. Each end
@@ -158,12 +158,12 @@ impl Operation {
             remote.node,
             MAX_RING - 1
         );
-        if op == op::SEND || op == op::NOTIFY {
+        if op == Opcode::Send || op == Opcode::Notify {
             require!((remote.key as usize) < MAX_QUEUES, "no card has a queue {}", remote.key);
         }
         require!(remote.key < 1 << Key::BITS, "a key has 24 bits");
         let mut descriptor = Descriptor {
-            op,
+            op: op.code(),
             fence: self.fence,
             node: remote.node,
             len_bytes,
@@ -177,13 +177,13 @@ impl Operation {
             (Data::Region(local), None) => {
                 local.check(len_bytes)?;
                 descriptor.inline =
-                    copy_small && small && op != op::GET && local.buffer.memory() == Memory::Host;
+                    copy_small && small && op != Opcode::Get && local.buffer.memory() == Memory::Host;
                 if descriptor.inline {
                     local.buffer.read(local.range.start, &mut trailer[..len_bytes as usize])?;
                 }
                 (descriptor.local_key, descriptor.local_address) = (local.key.to_word(), local.address);
             }
-            (Data::Region(local), Some(blocks)) if op != op::SEND => {
+            (Data::Region(local), Some(blocks)) if op != Opcode::Send => {
                 let strides = blocks.strides(len_bytes)?;
                 local.check(strides.local_extent)?;
                 (descriptor.strided, trailer) = (true, strides.to_bytes());
@@ -201,7 +201,7 @@ impl Operation {
         }
         let mut encoded = vec![Encoded { descriptor, trailer }];
         if let Some((queue, value)) = self.notification {
-            require!(op == op::PUT, "only a PUT can notify");
+            require!(op == Opcode::Put, "only a PUT can notify");
             encoded.extend(Self::notify(remote.node, queue, value).encode(false)?);
         }
         Ok(encoded)

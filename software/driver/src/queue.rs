@@ -2,12 +2,12 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use toroid_spec::bar::{page, ring};
+use toroid_spec::bar::{RingKind, page};
 use toroid_spec::layout::Packed;
 use toroid_spec::rdma::{ENTRY_BYTES, Receive, op};
 
 use crate::error::require;
-use crate::hardware_queue::{HardwareQueue, NOWHERE};
+use crate::hardware_queue::{HardwareQueue, NOWHERE, Rings};
 use crate::operation::Encoded;
 use crate::recovery::{Entry, settle};
 use crate::{Card, Error, Local, Node, Operation, Status};
@@ -133,7 +133,12 @@ impl Queue {
     fn new(card: &Card, options: QueueOptions) -> Result<Self, Error> {
         require!(options.entries >= 4, "a queue's rings have at least 4 entries");
         Ok(Self {
-            hardware: HardwareQueue::open(card, options.number, [options.entries; 4], options.interrupts)?,
+            hardware: HardwareQueue::open(
+                card,
+                options.number,
+                Rings::all(options.entries),
+                options.interrupts,
+            )?,
             entries: VecDeque::new(),
             reported: 0,
             next_to_submit: 0,
@@ -196,7 +201,7 @@ impl Queue {
 
     /// Fills the submission ring, but for the place of a recovery's marker.
     fn submit(&mut self) {
-        let room = self.hardware.ring(ring::SUBMISSION).entries - 1;
+        let room = self.hardware.ring(RingKind::Submission).entries - 1;
         let mut written = Vec::new();
         while !self.recovering && self.in_ring.len() < room && !self.hardware.shared.is_lost() {
             let Some(entry) = self.entries.get((self.next_to_submit - self.reported) as usize) else { break };
@@ -234,9 +239,9 @@ impl Queue {
     fn collect(&mut self) {
         let before = self.in_ring.len();
         while self.aborted_until == 0
-            && let Some(completion) = self.hardware.take(ring::COMPLETION)
+            && let Some(completion) = self.hardware.take(RingKind::Completion)
         {
-            let oldest = self.hardware.ring(ring::SUBMISSION).position - self.in_ring.len() as u64;
+            let oldest = self.hardware.ring(RingKind::Submission).position - self.in_ring.len() as u64;
             let silent = usize::from((completion.index as u16).wrapping_sub(oldest as u16));
             assert!(
                 silent < self.in_ring.len(),
@@ -268,9 +273,9 @@ impl Queue {
 
     /// Collects, and if nothing has ended, finds out whether anything still can.
     fn progress(&mut self) {
-        let before = self.hardware.ring(ring::COMPLETION).position;
+        let before = self.hardware.ring(RingKind::Completion).position;
         self.collect();
-        if !self.in_ring.is_empty() && self.hardware.ring(ring::COMPLETION).position == before {
+        if !self.in_ring.is_empty() && self.hardware.ring(RingKind::Completion).position == before {
             self.hardware.look_out();
             self.collect();
         }
@@ -371,11 +376,11 @@ impl Queue {
             key: to.key.to_word(),
         });
         self.offer_receives();
-        Ok(self.hardware.ring(ring::RECEIVE).position + self.receives.len() as u64 - 1)
+        Ok(self.hardware.ring(RingKind::Receive).position + self.receives.len() as u64 - 1)
     }
 
     fn offer_receives(&mut self) {
-        let ring = self.hardware.ring(ring::RECEIVE);
+        let ring = self.hardware.ring(RingKind::Receive);
         let count = self.receives.len().min(ring.entries - (ring.position - self.messages) as usize);
         self.receives.drain(..count).for_each(|receive| ring.push(&receive.to_bytes::<ENTRY_BYTES>()));
         if count > 0 {
@@ -386,12 +391,12 @@ impl Queue {
     /// The next event, if there is one. The data that it announces is visible.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.progress();
-        let entry = self.hardware.take(ring::EVENT)?;
+        let entry = self.hardware.take(RingKind::Event)?;
         let kind = if entry.op == op::NOTIFY {
             EventKind::Notification { value: entry.value }
         } else {
             // Messages from several nodes can end in another order than they began in.
-            let newest = self.hardware.ring(ring::RECEIVE).position;
+            let newest = self.hardware.ring(RingKind::Receive).position;
             let buffer = newest - u64::from((newest as u16).wrapping_sub(entry.index as u16));
             self.messages += 1;
             self.offer_receives();

@@ -1,4 +1,4 @@
-//! A model of one stream, from one queue to one node, and a check of all its states.
+//! A model of one flow, from one queue to one node, and a check of all its states.
 //!
 //! `source` and `target` hold the rules of the two cards, `world` the library and the network between them, and
 //! `history` what really happened, against which the promises are held. `docs/verification.md` says what is assumed.

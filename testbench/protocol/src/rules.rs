@@ -21,7 +21,7 @@ pub enum Planted {
     TwoAtomics,
     /// The data of a GET need not come without holes.
     DataUntracked,
-    /// The repeat of a restart begins the stream anew.
+    /// The repeat of a restart begins the flow anew.
     EveryRestartBeginsAnew,
     /// An operation is carried out after one that has not reached its last packet.
     NoPartial,
@@ -29,7 +29,7 @@ pub enum Planted {
     LaterPacketsById,
     /// `Flushed` is believed although the operation has been sent again, and a bounce has given it its turn.
     FlushedAfterBounce,
-    /// Before a stream's first answer, it is the turn of whichever number the source's memory starts with.
+    /// Before a flow's first answer, it is the turn of whichever number the source's memory starts with.
     ArbitraryFirstTurn,
     /// A round of rerouting is not followed by a rewind.
     NoRewind,

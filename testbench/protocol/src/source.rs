@@ -26,7 +26,7 @@ pub struct Source {
     /// The operations that are not retired, oldest first.
     slots: Vec<Slot>,
     next_number: u8,
-    /// The number whose answer is due, once the stream has had an answer.
+    /// The number whose answer is due, once the flow has had an answer.
     turn: Option<u8>,
     /// An operation has ended without the target's word, and no restart has been answered since.
     in_doubt: bool,
@@ -51,7 +51,7 @@ impl Source {
         self.cursor.0 < self.slots.len()
     }
 
-    /// The ids that a new operation could get now. The queue's other streams take ids too, so any free one may come.
+    /// The ids that a new operation could get now. The queue's other flows take ids too, so any free one may come.
     pub fn free_ids(&self, rules: &Rules, kind: Kind) -> impl Iterator<Item = u8> {
         let has_atomic = self.slots.iter().any(|slot| slot.kind == Kind::FetchAdd);
         let waits =

@@ -32,7 +32,7 @@ enum Verdict {
 }
 
 impl Target {
-    /// A stream that has been in good order since long ago.
+    /// A flow that has been in good order since long ago.
     pub fn in_use(origin: u8, next: u8) -> Self {
         Self { origin: Some(origin), next, ..Self::default() }
     }

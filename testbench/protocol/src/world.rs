@@ -156,7 +156,7 @@ impl Model for Rules {
     type State = World;
     type Action = Action;
 
-    /// Every program, on a new stream and on old ones whose last restart has the number of an operation to come.
+    /// Every program, on a new flow and on old ones whose last restart has the number of an operation to come.
     fn init_states(&self) -> Vec<World> {
         let number = self.numbers - 1;
         let programs = (0..self.length).fold(vec![vec![]], |programs: Vec<Vec<Kind>>, _| {

@@ -148,8 +148,8 @@ block! {
     #[hdl_gen]
     fn update(&mut self) {
         clock!(self, clock, skid);
-        Sink::<Pair>::link(&mut self.push, &mut self.wall.push);
-        Source::<Pair>::join(&mut self.wall.pop, &mut self.lenient.push);
+        Sink::<Pair>::link(&mut self.push, &mut self.skid.push);
+        Source::<Pair>::join(&mut self.skid.pop, &mut self.lenient.push);
         self.lenient.take.next = self.take.val();
         self.taken.next = self.lenient.taken.val();
     }

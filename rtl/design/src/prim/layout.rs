@@ -1,7 +1,6 @@
 //! The layouts of `toroid_spec` as signal structs.
 
 /// Declares a [`bundle!`](crate::prim::bundle) for each layout. Pass its name to a layout macro of the spec.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! layout_bundles {
     (type 1) => { Bit };

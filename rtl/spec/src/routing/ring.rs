@@ -36,7 +36,7 @@ fn has(mask: u64, position: usize) -> bool {
 }
 
 /// The first position at which no detour ends, given the coordinates of all dead nodes. Packets enter a ring
-/// at its dateline on channel 0, so from there a chain of them could reach round to the detour's own channel.
+/// at its dateline on channel 0, so from there a chain of them could reach around to the detour's own channel.
 pub(super) fn dateline(size: usize, dead: u64) -> usize {
     (0..size).find(|&at| !has(dead, at.checked_sub(1).unwrap_or(size - 1))).unwrap_or(0)
 }

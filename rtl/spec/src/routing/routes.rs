@@ -21,7 +21,7 @@ pub struct Path {
 }
 
 impl Routes {
-    /// Routes round the faults. If the detours of several dead nodes would close a cycle, they are
+    /// Routes around the faults. If the detours of several dead nodes would close a cycle, they are
     /// left out, and the pairs that need them are unreachable.
     pub fn new(faults: &Faults) -> Result<Self, CheckError> {
         Self::check(Tables::new(faults)).or_else(|_| Self::check(Tables::without_detours(faults)))

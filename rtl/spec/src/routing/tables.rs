@@ -22,7 +22,7 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// Computes them, with detours round the faults.
+    /// Computes them, with detours around the faults.
     pub fn new(faults: &Faults) -> Self {
         Self::compute(faults, true)
     }

@@ -85,12 +85,14 @@ impl Claims {
         let strides = if descriptor.strided { strides } else { Strides { blocks: 1, ..Strides::default() } };
         let both =
             Claim { len_bytes: descriptor.len_bytes, blocks: strides.blocks, owner, ..Claim::default() };
-        let (local_needs, remote_needs) = match descriptor.op {
-            op::PUT => (Some(0), right::REMOTE_WRITE),
-            op::SEND => (Some(0), 0),
-            op::GET => (Some(right::LOCAL_WRITE), right::REMOTE_READ),
-            op::FETCH_ADD | op::SWAP | op::COMPARE_SWAP => (None, right::REMOTE_READ | right::REMOTE_WRITE),
-            op::NOTIFY => (None, 0),
+        let (local_needs, remote_needs) = match Opcode::from_code(descriptor.op) {
+            Some(Opcode::Put) => (Some(0), right::REMOTE_WRITE),
+            Some(Opcode::Send) => (Some(0), 0),
+            Some(Opcode::Get) => (Some(right::LOCAL_WRITE), right::REMOTE_READ),
+            Some(Opcode::FetchAdd | Opcode::Swap | Opcode::CompareSwap) => {
+                (None, right::REMOTE_READ | right::REMOTE_WRITE)
+            }
+            Some(Opcode::Notify) => (None, 0),
             _ => (Some(right::LOCAL_WRITE), 0),
         };
         let local = local_needs.filter(|_| !descriptor.inline).map(|needs| Claim {

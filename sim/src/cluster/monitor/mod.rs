@@ -115,8 +115,9 @@ impl Monitor {
             self.host_lost();
         } else if offset == card::RING_WRITE.address {
             let (choice, place) = (RingChoice::from_word(word), self.register(card::RING_PLACE.address));
-            self.queues.entry(choice.queue).or_default().rings[choice.ring as usize] =
-                RingPlace::from_word(place);
+            let kind = RingKind::from_code(choice.ring).expect("every code is a ring");
+            let place = RingPlace::from_word(place);
+            self.queues.entry(choice.queue).or_default().rings.insert(kind, place);
         } else if offset == groups::GROUP_WRITE.address && GroupSetting::from_word(word).open {
             let page = self.register(groups::RESULT_FRAME.address) << 12;
             self.result_pages.insert(GroupSetting::from_word(word).group, page);
@@ -192,7 +193,7 @@ impl Monitor {
         match (written, access.is_write) {
             (None, false) => Ok(()),
             (Some((number, kind, queue)), true) if access.len_bytes == ENTRY_BYTES => {
-                let end = if kind == ring::EVENT { Queue::event } else { Queue::complete };
+                let end = if kind == RingKind::Event { Queue::event } else { Queue::complete };
                 end(queue, &mut self.claims, access.time_ps, read::<_, ENTRY_BYTES>(host, access.address))
                     .map_err(|error| anyhow!("queue {number} {error}"))
             }

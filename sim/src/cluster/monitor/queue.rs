@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use anyhow::{Context, Result, ensure};
-use toroid_spec::bar::{RingPlace, card, ring};
+use toroid_spec::bar::{RingKind, RingPlace, card};
 use toroid_spec::rdma::*;
 
 use super::claims::{Claims, Posted};
@@ -13,7 +13,7 @@ use crate::host::Host;
 
 #[derive(Default)]
 pub struct Queue {
-    pub rings: [RingPlace; 4],
+    pub rings: HashMap<RingKind, RingPlace>,
     owner: u64,
     /// Software is no longer owed its completions.
     pub closed: bool,
@@ -27,33 +27,38 @@ pub struct Queue {
 
 impl Queue {
     pub fn open(&mut self, claims: &mut Claims, now_ps: u64, owner: u64) {
-        let earlier = std::mem::replace(self, Self { rings: self.rings, owner, ..Self::default() });
+        let rings = std::mem::take(&mut self.rings);
+        let earlier = std::mem::replace(self, Self { rings, owner, ..Self::default() });
         let left = earlier.under_way.into_iter().chain(earlier.receives.into_values());
         left.for_each(|posted| claims.end(now_ps, posted, None));
     }
 
-    fn entry_address(&self, kind: u64, position: u64, entry_bytes: usize) -> u64 {
-        let ring = self.rings[kind as usize];
+    fn ring(&self, kind: RingKind) -> RingPlace {
+        self.rings.get(&kind).copied().unwrap_or_default()
+    }
+
+    fn entry_address(&self, kind: RingKind, position: u64, entry_bytes: usize) -> u64 {
+        let ring = self.ring(kind);
         (ring.frame << 12) + position % (ring.last + 1) * entry_bytes as u64
     }
 
     /// Which of the rings that the card writes holds this address.
-    pub fn written_ring(&self, address: u64) -> Option<u64> {
-        [ring::COMPLETION, ring::EVENT].into_iter().find(|&kind| {
-            let ring = self.rings[kind as usize];
+    pub fn written_ring(&self, address: u64) -> Option<RingKind> {
+        [RingKind::Completion, RingKind::Event].into_iter().find(|&kind| {
+            let ring = self.ring(kind);
             address.wrapping_sub(ring.frame << 12) < (ring.last + 1) * ENTRY_BYTES as u64
         })
     }
 
     pub fn submit(&mut self, claims: &mut Claims, host: &Host, now_ps: u64) {
-        let address = self.entry_address(ring::SUBMISSION, self.submitted, DESCRIPTOR_BYTES);
+        let address = self.entry_address(RingKind::Submission, self.submitted, DESCRIPTOR_BYTES);
         let (descriptor, strides) = (read::<_, 32>(host, address), read::<_, 32>(host, address + 32));
         self.submitted += 1;
         self.under_way.push_back(claims.post(now_ps, self.owner, descriptor, strides));
     }
 
     pub fn post_receive(&mut self, claims: &mut Claims, host: &Host, now_ps: u64) {
-        let address = self.entry_address(ring::RECEIVE, self.receives_posted, ENTRY_BYTES);
+        let address = self.entry_address(RingKind::Receive, self.receives_posted, ENTRY_BYTES);
         let Receive { address, len_bytes, key, .. } = read::<_, ENTRY_BYTES>(host, address);
         let descriptor =
             Descriptor { local_address: address, local_key: key, len_bytes, ..Descriptor::default() };

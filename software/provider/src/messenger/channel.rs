@@ -1,4 +1,4 @@
-//! An ordered stream of letters, reads and writes to each node, on one of the card's queues.
+//! An ordered flow of letters, reads and writes to each node, on one of the card's queues.
 //!
 //! Every node keeps a few receive buffers posted for each other, and a letter takes a credit for one. A buffer is
 //! emptied and posted again at once, so credits come back whatever the processes do, and no SEND is ever refused.

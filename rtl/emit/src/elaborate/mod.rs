@@ -1,5 +1,7 @@
 //! Runs the statements of one `update` symbolically, giving each net its value as a graph node.
 
+mod expression;
+
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -8,7 +10,7 @@ use rust_hdl_core::ast::{
 };
 use rust_hdl_core::prelude::{AtomKind, TypeDescriptor, TypeKind};
 
-use crate::expression::Value;
+use self::expression::Value;
 use crate::graph::{Binary, Graph, NodeId, Op};
 use crate::scope::{Scope, SignalInfo};
 use crate::{Refusable, names};

@@ -4,8 +4,8 @@ use num_bigint::BigUint;
 use rust_hdl_core::ast::{VerilogExpression as Expression, VerilogOp, VerilogOpUnary};
 use rust_hdl_core::bits::{LITERAL_BITS, clog2};
 
+use super::Netlist;
 use crate::Refusable;
-use crate::elaborate::Netlist;
 use crate::graph::{Binary, NodeId, Op, Reduce};
 use crate::scope::literal_parts;
 
