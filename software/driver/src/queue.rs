@@ -204,11 +204,14 @@ impl Queue {
         let room = self.hardware.ring(RingKind::Submission).entries - 1;
         let mut written = Vec::new();
         while !self.recovering && self.in_ring.len() < room && !self.hardware.shared.is_lost() {
-            let Some(entry) = self.entries.get((self.next_to_submit - self.reported) as usize) else { break };
+            let Some(entry) = self.entries.get_mut((self.next_to_submit - self.reported) as usize) else {
+                break;
+            };
             if !entry.settled {
                 if entry.is_paced() && self.in_ring.len() > self.streak {
                     break;
                 }
+                entry.repeated |= entry.flushes > 0;
                 let mut encoded = entry.encoded;
                 // Only a completion frees the ring, so some are asked for that the user does not see.
                 self.since_signal += 1;

@@ -37,7 +37,6 @@ pub(crate) fn settle(entries: &mut [Entry], ended: usize) {
     for entry in entries[..ended].iter_mut().filter(|entry| !entry.settled) {
         entry.settled = entry.status != Status::FLUSHED;
         entry.flushes += u32::from(!entry.settled);
-        entry.repeated |= !entry.settled;
     }
     // A notification or a flag falls with its data, even if it has not been submitted yet.
     let mut failure = None;

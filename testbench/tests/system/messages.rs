@@ -101,7 +101,10 @@ fn a_refused_put_gives_no_notification() {
         let put = |offset, value| {
             Operation::put(area.region.at(0), area.region.remote().at(offset), 2048).then_notify(0, value)
         };
-        assert_eq!(statuses(&mut queue, &[put(2049, 1), put(2048, 2)])?, [Status::REMOTE_BOUNDS, Status::OK]);
+        queue.post_all(&[put(2049, 1), put(2048, 2)])?;
+        // Both notifications are flushed, but only the second is sent again.
+        let ends = [queue.wait()?, queue.wait()?].map(|end| (end.status, end.repeated));
+        assert_eq!(ends, [(Status::REMOTE_BOUNDS, false), (Status::OK, true)]);
         assert_eq!(queue.wait_event().kind, EventKind::Notification { value: 2 });
         assert_eq!(queue.poll_event(), None);
         Ok(())
