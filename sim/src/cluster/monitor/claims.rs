@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use toroid_spec::layout::Packed;
-use toroid_spec::rdma::{Descriptor, Key, Strides, op, right, status};
+use toroid_spec::rdma::{Descriptor, Key, Strides, Opcode, op, right, status};
 use toroid_spec::torus::Torus;
 
 use crate::cluster::checker::{Claim, Ending, Event, Letter, Note, Terms};

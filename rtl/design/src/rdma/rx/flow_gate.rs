@@ -48,6 +48,8 @@ pub struct FlowGate {
     has_flow: Flop<Bit>,
     /// It has had that further cycle.
     examined: Reg<Bit>,
+    /// What the RAM showed in the cycle before, and so valid once `examined`.
+    message: Flop<Message>,
     accepted: Reg<Bit>,
     /// The verdict of the cycle before gave the packet an event.
     claiming: Flop<Bit>,
@@ -57,7 +59,7 @@ pub struct FlowGate {
     updated: Flop<Message>,
     header: Signal<Local, Head>,
     relation: Signal<Local, Relation>,
-    message: Signal<Local, Message>,
+
     kind: Signal<Local, OpKind>,
     has_buffer: Signal<Local, Bit>,
     opens_event: Signal<Local, Bit>,
@@ -79,7 +81,7 @@ impl Logic for FlowGate {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, has_flow, examined, accepted, claiming, owns, updated);
-        clock!(self, clock, index, history, messages);
+        clock!(self, clock, index, history, messages, message);
         self.header.next = self.arrival.val().header;
         self.index.corner.next = self.corner.val();
         self.index.node.next = self.header.val().route.source;
@@ -93,6 +95,8 @@ impl Logic for FlowGate {
         self.history.has_flow.next = self.has_flow.q.val();
         if self.control.val().judges {
             self.examined.d.next = !self.control.val().accept;
+        } else if self.control.val().abandon {
+            self.examined.d.next = false;
         }
         self.history.examined.next = self.examined.q.val();
         self.history.control.next = self.control.val();
@@ -103,19 +107,19 @@ impl Logic for FlowGate {
         self.report.next.old_value = self.history.old_value.val();
         self.messages.read.next = true;
         self.messages.read_address.next = self.index.flow.val();
-        self.message.next = self.messages.read_data.val();
+        self.message.d.next = self.messages.read_data.val();
 
         self.kind.next = self.arrival.val().kind;
         // The rest of a message whose queue has been closed has no buffer any more.
         self.has_buffer.next =
-            self.vacancy.val().enabled && self.vacancy.val().opening == self.message.val().claim.opening;
+            self.vacancy.val().enabled && self.vacancy.val().opening == self.message.q.val().claim.opening;
         self.opens_event.next =
             self.relation.val().fresh && (self.kind.val().is_send || self.kind.val().is_notify);
         // A source that starts afresh, or gives a SEND up, leaves that message's buffer taken. It is reported
         // first.
-        self.report.next.unfinished = self.message.val().claim;
+        self.report.next.unfinished = self.message.q.val().claim;
         self.report.next.unfinished.valid = self.has_flow.q.val()
-            && self.message.val().claim.valid
+            && self.message.q.val().claim.valid
             && self.examined.q.val()
             && (self.relation.val().begins || (self.relation.val().owns && !self.kind.val().is_send));
 
@@ -168,12 +172,12 @@ impl Logic for FlowGate {
         // Only the common case has its verdict in the first cycle.
         if !self.examined.q.val() {
             self.report.next.waits = !self.history.is_next.val()
-                || self.message.val().claim.valid
+                || self.messages.read_data.val().claim.valid
                 || !(self.kind.val().is_put || self.kind.val().is_get);
         }
-        self.report.next.verdict.key = self.message.val().key;
-        self.report.next.verdict.address = self.message.val().address;
-        if !self.message.val().claim.valid {
+        self.report.next.verdict.key = self.message.q.val().key;
+        self.report.next.verdict.address = self.message.q.val().address;
+        if !self.message.q.val().claim.valid {
             self.report.next.verdict.key = self.buffer.val().key;
             self.report.next.verdict.address = self.buffer.val().address;
         }
@@ -188,7 +192,8 @@ impl Logic for FlowGate {
             self.owns.d.next = self.relation.val().owns && self.has_flow.q.val();
             self.updated.d.next.key = self.report.val().verdict.key;
             self.updated.d.next.address = self.report.val().verdict.address;
-            self.updated.d.next.claim = self.message.val().claim;
+            self.updated.d.next.claim = self.message.q.val().claim;
+            self.updated.d.next.claim.valid = self.message.q.val().claim.valid && self.examined.q.val();
             if self.opens_event.val() {
                 self.updated.d.next.claim.valid = self.report.val().verdict.ok;
                 self.updated.d.next.claim.queue = self.header.val().key.get_bits::<QUEUE_BITS>(0);
