@@ -165,3 +165,24 @@ fn operations_whose_answers_have_no_route_end_without_a_time_out() {
     };
     cluster("2x2x1").run(program).unwrap();
 }
+
+/// The target has had the GET's first packet, so it takes the failure that comes in its place for a duplicate.
+#[test]
+fn a_long_get_that_loses_its_region_before_it_is_repeated_ends_without_a_time_out() {
+    const LEN: u64 = 100_000;
+    let program = |rank: &Rank| {
+        let (area, mut queue) = (Area::host(rank, LEN, 1)?, queue(rank)?);
+        let remote = area.of_next(rank);
+        cut_after(rank, 3000);
+        if rank.index() == 0 {
+            queue.post(Operation::get(remote, area.region.at(0), LEN))?;
+            rank.sleep_ns(5000);
+            drop(area.region);
+            let end = queue.wait()?;
+            assert_eq!((end.status, end.repeated), (Status::LOCAL_KEY, true));
+            assert_eq!(rank.card().read(card::TIMEOUTS), 0);
+        }
+        rank.finish()
+    };
+    cluster("3x1x1").run(program).unwrap();
+}

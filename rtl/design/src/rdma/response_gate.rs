@@ -172,7 +172,7 @@ impl Logic for ResponseGate {
         self.told.d.next.queue = self.head.val().queue;
         self.told.d.next.taken = self.taken.val();
         self.told.d.next.brings_data = self.is_data.val() || self.head.val().op == op::VALUE;
-        self.told.d.next.is_failure = self.is_failure.val();
+        self.told.d.next.is_failure = !self.verdict.val().ok;
         self.answer.next = self.told.q.val();
         self.turns.write.next = self.told.d.val().valid && self.taken.val() && self.closes.q.val();
         self.turns.write_address.next = self.index.stream.val();

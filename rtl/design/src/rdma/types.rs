@@ -143,6 +143,7 @@ bundle! {
         /// It has brought its operation on, and was not ignored.
         pub taken: Bit,
         pub brings_data: Bit,
+        /// It fails its operation, so the packets behind it get no answer.
         pub is_failure: Bit,
     }
 
