@@ -109,3 +109,24 @@ fn a_group_fails_on_all_members_when_a_card_is_dead() {
     };
     cluster("4x1x1").run(program).unwrap();
 }
+
+/// Rank 1 never sees the fault, and waits for a word that rank 0 has sent in vain.
+#[test]
+fn an_exchange_ends_when_its_release_found_no_route() {
+    pair(|rank| {
+        (0..2).for_each(|link| rank.card().write(port::DEAD_US.of(link), 3));
+        let (world, buffer) = (World::new(rank)?, rank.card().allocate(BufferOptions::host(8))?);
+        let transfers = &[Transfer::contiguous(0, [0; 2], 8)][..rank.index()];
+        let mut exchange = Exchange::new(&world, &buffer, &buffer, transfers)?;
+        if rank.index() == 0 {
+            (0..2).for_each(|link| rank.cut(link, rank.now_ps(), rank.now_ps() + 100_000_000));
+            while rank.card().health()?.faults().is_empty() {}
+            exchange.release()?;
+            while !rank.card().health()?.faults().is_empty() {}
+        }
+        rank.barrier();
+        let expected = [Status::UNREACHABLE, Status::REMOTE_KEY][rank.index()];
+        assert_eq!(status(exchange.start().and_then(|()| exchange.wait())), expected);
+        Ok(())
+    });
+}

@@ -8,6 +8,7 @@ mod array;
 mod collectives;
 mod exchange;
 mod plan;
+mod releases;
 mod site;
 mod sum;
 mod transfer;

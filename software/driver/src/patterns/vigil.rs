@@ -6,7 +6,7 @@
 use std::fmt::Arguments;
 
 use super::World;
-use crate::{Error, Operation, Remote, Status};
+use crate::{Error, Remote, Status};
 
 /// The gaps between two such PUTs grow with the wait, within these bounds.
 const FIRST_PROBE_PS: u64 = 100_000_000;
@@ -47,21 +47,24 @@ impl<'w> Vigil<'w> {
         if let Some(status) = self.failure {
             return Err(Error::Failed { id: self.rank as u64, status });
         }
-        let (card, mut queue) = (self.world.card(), self.world.releases.borrow_mut());
-        // Other completions are those of releases. A rank that has had its last run may have dropped its flags.
-        while let Some(end) = queue.poll() {
+        let (card, mut releases) = (self.world.card(), self.world.releases.borrow_mut());
+        while let Some(end) = releases.poll() {
             if self.probe.take_if(|&mut id| id == end.id).is_some() && end.status != Status::OK {
                 self.failure = Some(end.status);
             }
         }
         let torus = card.shared.torus;
         self.failure = card.lost_touch(torus.node(self.rank % torus.size())).or(self.failure);
+        let now_ps = card.now_ps();
+        // A release also fails as its receiver dies. The first probe has told of that by now.
+        if now_ps >= self.since_ps + 2 * FIRST_PROBE_PS {
+            self.failure = self.failure.or_else(|| releases.take_missed(card));
+        }
         if self.failure.is_some() {
             return Ok(());
         }
-        let now_ps = card.now_ps();
         if let Some(region) = self.region.filter(|_| self.probe.is_none() && now_ps >= self.probe_ps) {
-            self.probe = Some(queue.post(Operation::put_bytes(&[], region))?);
+            self.probe = Some(releases.probe(region)?);
             self.probe_ps = now_ps + (now_ps - self.since_ps).min(LONGEST_GAP_PS);
         }
         card.wait(self.world.site.next_arrival_ps(), reason);

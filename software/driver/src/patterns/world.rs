@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::plan::Networks;
+use super::releases::Releases;
 use super::site::Site;
 use crate::error::require;
 use crate::{Buffer, BufferOptions, Card, Error, Memory, Queue, QueueOptions};
@@ -22,8 +23,7 @@ pub struct World<'s> {
     pub(super) site: &'s dyn Site,
     /// For data that is not sent by a chain.
     pub(super) queues: RefCell<[Queue; 2]>,
-    /// For the words that say that there is room.
-    pub(super) releases: RefCell<Queue>,
+    pub(super) releases: RefCell<Releases>,
     patterns: Cell<u64>,
     pub(super) traffic: Cell<Traffic>,
 }
@@ -40,7 +40,7 @@ impl<'s> World<'s> {
         Ok(Self {
             site,
             queues: RefCell::new([queue()?, queue()?]),
-            releases: RefCell::new(queue()?),
+            releases: RefCell::new(Releases::new(queue()?)),
             patterns: Cell::default(),
             traffic: Cell::default(),
         })

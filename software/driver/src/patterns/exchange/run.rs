@@ -48,14 +48,11 @@ impl Exchange<'_> {
             .filter(|(.., piece)| piece.way != Way::Second)
             .map(|&(from, ..)| from)
             .collect();
-        let (count, offset) = (
-            (self.released as u32).to_le_bytes(),
-            (self.world.rank() as u64 * FLAGS + RELEASED) * WORD_BYTES,
-        );
-        let mut queue = self.world.releases.borrow_mut();
-        while queue.poll().is_some() {}
+        let offset = (self.world.rank() as u64 * FLAGS + RELEASED) * WORD_BYTES;
+        let mut releases = self.world.releases.borrow_mut();
+        while releases.poll().is_some() {}
         for from in senders {
-            queue.post(Operation::put_bytes(&count, self.inlets[from].flags.at(offset)))?;
+            releases.release(self.released as u32, self.inlets[from].flags.at(offset))?;
             self.world.traffic.update(|traffic| Traffic { flag_bytes: traffic.flag_bytes + 4, ..traffic });
         }
         Ok(())
