@@ -40,6 +40,13 @@ fn netpipe_passes_its_integrity_check_up_to_64_kib() {
     assert!(ran.of_cards("bytes_received").iter().all(|&bytes| bytes > 3 * 65_536), "{}", ran.json);
 }
 
+/// The sender's library looks at its card meanwhile, and the receiver has nothing to do.
+#[test]
+fn time_goes_on_while_one_long_message_is_under_way() {
+    let ran = Folder::new().script("2x1x1", "build mpicc tests/run/one_way.c; mpirun -n 2 ./program");
+    assert!(ran.succeeded().of_cards("bytes_received")[1] > 400_000);
+}
+
 /// What Open MPI's own monitoring has counted from one rank to another.
 struct Flow {
     from: usize,

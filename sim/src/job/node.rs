@@ -12,7 +12,7 @@ use super::hub::{Hub, Input, Next};
 use super::socket::Client;
 use crate::cluster::Rank;
 
-/// How long a request may wait for its node.
+/// How long a request, or news from the card, may wait for its node.
 const POLL_PS: u64 = 50_000;
 
 struct Attached {
@@ -50,7 +50,8 @@ pub fn serve(rank: &Rank, hub: &Hub, supervisor: &Supervisor) -> Result<u64> {
             Next::Take(Input::Request(request)) => service.serve(request),
             Next::Take(Input::Detach) => service.detach(),
             Next::Take(Input::Stop) => service.stop(),
-            Next::Wait => rank.card().wait(rank.now_ps() + POLL_PS, format_args!("a request or the card")),
+            // The library's wait may go on to read registers, and the other nodes would stop time meanwhile.
+            Next::Wait => rank.sleep_until(rank.now_ps() + POLL_PS),
             Next::End => break,
         }
     }

@@ -246,6 +246,11 @@ impl Card {
         self.shared.wait(until_ps, None, reason);
     }
 
+    /// Reads the card's registers for [`lost_touch`](Self::lost_touch), if that is due. Waits do so by themselves.
+    pub fn look_out(&self) {
+        self.shared.look_out();
+    }
+
     /// Why nothing more will come from `node`, as far as waits and polls have found out: `aborted` if this card is
     /// reset or gone, `remote-down` if that node or its host is down, and `unreachable` if there is no route.
     pub fn lost_touch(&self, node: Node) -> Option<Status> {

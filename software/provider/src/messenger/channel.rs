@@ -247,6 +247,7 @@ impl Channel {
 
     /// A receive sends nothing, so no failure would tell it that its peer is dead. One without a route may return.
     fn find_dead_nodes(&mut self, news: &mut Vec<News>) {
+        self.card.look_out();
         if self.card.now_ps() < self.checked_ps + CHECK_PS {
             return;
         }
