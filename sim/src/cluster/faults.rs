@@ -58,6 +58,11 @@ impl Rank {
         });
     }
 
+    /// Lets the PCIe block damage the next `count` descriptors that are stored straight into the card.
+    pub fn damage_direct_stores(&self, count: u64) {
+        self.device.machine.borrow_mut().host.damage_combined_stores(count);
+    }
+
     /// From now on, each bit that arrives at this node is wrong with this chance.
     pub fn set_bit_error_rate(&self, rate: f64) {
         assert!((0.0..=1.0).contains(&rate), "a bit error rate of {rate}");

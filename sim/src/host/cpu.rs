@@ -11,6 +11,9 @@ use super::memory::cut;
 use super::packet::{BAR_BYTES, Beat, CardCompletion, Identity, dword_count, host_request};
 use super::wire::ps;
 
+/// In `tuser` of a request's last beat.
+const DISCONTINUE: u128 = 1 << 41;
+
 /// Names a load until its answer is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Ticket(u64);
@@ -24,7 +27,8 @@ pub(super) struct CpuRequest {
 }
 
 enum Pending {
-    Store(Vec<u8>),
+    /// With whether the PCIe block damages it.
+    Store(Vec<u8>, bool),
     Load(Read),
 }
 
@@ -50,6 +54,8 @@ pub(super) struct Cpu {
     reads: BTreeMap<u32, Read>,
     loads: BTreeMap<Ticket, Load>,
     tickets: u64,
+    /// So many of the next write-combined stores each have one piece damaged.
+    pub stores_to_damage: u64,
     profile: HostProfile,
     unfriendly: bool,
     random: ChaCha8Rng,
@@ -62,6 +68,7 @@ impl Cpu {
             reads: BTreeMap::new(),
             loads: BTreeMap::new(),
             tickets: 0,
+            stores_to_damage: 0,
             profile: profile.clone(),
             unfriendly,
             random,
@@ -75,7 +82,7 @@ impl Cpu {
 
     pub fn store(&mut self, now_ps: u64, offset: u64, bytes: &[u8]) {
         for (at, part) in cut(offset, bytes.len(), self.profile.max_payload_bytes.into()) {
-            self.post(now_ps, at, part.len(), Pending::Store(bytes[part].to_vec()));
+            self.post(now_ps, at, part.len(), Pending::Store(bytes[part].to_vec(), false));
         }
     }
 
@@ -91,8 +98,10 @@ impl Cpu {
             }
             pieces.shuffle(&mut self.random);
         }
-        for (at, piece) in pieces {
-            self.store(now_ps, at, &bytes[piece]);
+        let damaged = (self.stores_to_damage > 0).then(|| self.random.gen_range(0..pieces.len()));
+        self.stores_to_damage = self.stores_to_damage.saturating_sub(1);
+        for (place, (at, piece)) in pieces.into_iter().enumerate() {
+            self.post(now_ps, at, piece.len(), Pending::Store(bytes[piece].to_vec(), damaged == Some(place)));
         }
     }
 
@@ -132,12 +141,17 @@ impl Cpu {
             };
         }
         Some(match request {
-            Pending::Store(bytes) => CpuRequest {
-                ready_ps,
-                payload_bytes: 4 * dword_count(offset, bytes.len()),
-                is_load: false,
-                beats: host_request(offset, bytes.len(), Some(&bytes), Identity::default()),
-            },
+            Pending::Store(mut bytes, is_damaged) => {
+                if is_damaged {
+                    self.random.fill(&mut bytes[..]);
+                }
+                let mut beats = host_request(offset, bytes.len(), Some(&bytes), Identity::default());
+                if is_damaged {
+                    beats.last_mut().expect("a request has a beat").user |= DISCONTINUE;
+                }
+                let payload_bytes = 4 * dword_count(offset, bytes.len());
+                CpuRequest { ready_ps, payload_bytes, is_load: false, beats }
+            }
             Pending::Load(read) => {
                 while self.reads.contains_key(&identity.tag) {
                     identity.tag = (identity.tag + 1) % 256;

@@ -98,6 +98,12 @@ impl Host {
         self.cpu.store_combined(now_ps, offset, bytes);
     }
 
+    /// The PCIe block garbles one piece of each of the next `count` write-combined stores, and marks it as
+    /// discontinued.
+    pub fn damage_combined_stores(&mut self, count: u64) {
+        self.cpu.stores_to_damage = count;
+    }
+
     /// Starts a load from BAR0.
     pub fn load(&mut self, now_ps: u64, offset: u64, len_bytes: usize) -> Ticket {
         self.cpu.load(now_ps, offset, len_bytes)

@@ -166,3 +166,27 @@ fn an_unsignalled_operation_that_is_sent_again_still_ends() {
         Ok(())
     });
 }
+
+/// The host cuts most stores into pieces and shuffles them, so the damage hits first, middle and last ones.
+#[test]
+fn an_operation_whose_direct_store_is_damaged_runs_once() {
+    alone(|rank| {
+        let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
+        let mut sum = area.word(0);
+        for round in 0..30 {
+            rank.damage_direct_stores(round % 3);
+            let addends = [2 * round + 1, 2 * round + 2];
+            queue.post_all(&addends.map(|addend| Operation::fetch_add(area.region.remote(), addend)))?;
+            for addend in addends {
+                let end = queue.wait()?;
+                assert_eq!((end.status, end.old), (Status::OK, sum), "round {round}");
+                sum += addend;
+            }
+        }
+        let counted = [card::REQUESTS_SENT, card::PCIE_BAD_REQUESTS].map(|counter| rank.card().read(counter));
+        assert_eq!(counted, [60, 30]);
+        rank.finish()?;
+        assert_eq!(area.word(0), sum);
+        Ok(())
+    });
+}
