@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use toroid_sim::job::{self, Outcome};
-use toroid_spec::network::LINK_NAMES;
+use toroid_sim::scenario::Faults;
+use toroid_spec::network::{LINK_NAMES, LINKS};
 use toroid_spec::torus::Torus;
 
 use crate::card_choice::CardChoice;
@@ -21,6 +23,9 @@ pub struct Arguments {
     torus: Torus,
     #[command(flatten)]
     card: CardChoice,
+    /// A TOML file of `[[fault]]` tables, as in a scenario. Their times count from the command's first message
+    #[arg(long, value_name = "FILE")]
+    faults: Option<PathBuf>,
     /// The command and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -44,13 +49,14 @@ pub fn run(arguments: Arguments, as_json: bool) -> ExitCode {
     status.into()
 }
 
-fn simulate(Arguments { torus, card, command: words }: &Arguments, as_json: bool) -> Result<Outcome> {
+fn simulate(Arguments { torus, card, faults, command: words }: &Arguments, as_json: bool) -> Result<Outcome> {
+    let faults = faults.as_ref().map(|path| Faults::load(path, *torus)).transpose()?.unwrap_or_default();
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     if as_json {
         command.stdout(std::io::stderr());
     }
-    job::run(&card.load()?, *torus, command)
+    job::run(&card.load()?, *torus, faults, command)
 }
 
 fn with_counters(mut entry: Value, named: &[(String, u64)]) -> Value {
@@ -63,9 +69,14 @@ fn report(torus: Torus, outcome: &Outcome, status: u8) -> Report {
     let mut text =
         format!("{torus}: {simulated_ns:.0} ns simulated; bytes of each card, and packets on each link\n");
     text += &format!("{:<12}{:>12}{:>12}", "node", "sent", "received");
-    text.extend(outcome.counters[0].links.iter().map(|(port, _)| format!("{:>9}", LINK_NAMES[*port])));
+    let cabled = (0..LINKS).filter(|&port| torus.neighbour(torus.node(0), port).is_some());
+    text.extend(cabled.map(|port| format!("{:>9}", LINK_NAMES[port])));
     let (mut cards, mut links) = (Vec::new(), Vec::new());
     for (node, counters) in torus.nodes().zip(&outcome.counters) {
+        let Some(counters) = counters else {
+            text += &format!("\n{:<12}its host was reset", node.to_string());
+            continue;
+        };
         let [sent, received] = ["bytes_sent", "bytes_received"].map(|name| counters.sum(name));
         text += &format!("\n{:<12}{sent:>12}{received:>12}", node.to_string());
         cards.push(with_counters(json!({ "node": node.coordinates() }), &counters.card));

@@ -9,6 +9,7 @@ use serde_json::Value;
 const PREAMBLE: &str = r#"build() { compiler=$1 file=$2; shift 2; $compiler -Wall -Wextra -Werror "$TREE/$file" "$@" -o program; }"#;
 /// Turns a hang into a failure.
 const DEADLINE_S: &str = "600";
+const FAULTS: &str = "faults.toml";
 
 pub struct Folder(tempfile::TempDir);
 
@@ -24,6 +25,13 @@ impl Folder {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// Its commands run with these faults.
+    pub fn with_faults(text: &str) -> Self {
+        let folder = Self::new();
+        std::fs::write(folder.path().join(FAULTS), text).unwrap();
+        folder
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }
@@ -31,6 +39,9 @@ impl Folder {
     pub fn toroid(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_toroid"));
         command.arg("run").current_dir(self.path()).env("TMPDIR", self.path());
+        if self.path().join(FAULTS).exists() {
+            command.args(["--faults", FAULTS]);
+        }
         command.envs([
             ("TREE", env!("CARGO_MANIFEST_DIR")),
             ("OMPI_ALLOW_RUN_AS_ROOT", "1"),

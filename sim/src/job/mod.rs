@@ -4,6 +4,7 @@
 //! reaches the process's own memory.
 
 mod command;
+mod faults;
 mod hub;
 mod libraries;
 mod node;
@@ -18,22 +19,24 @@ use toroid_spec::input::in_range;
 use toroid_spec::torus::Torus;
 
 use self::command::Supervisor;
+use self::faults::Schedule;
 use self::hub::Hub;
 use crate::cluster::{Cluster, Counters};
 use crate::host::HostOptions;
+use crate::scenario::Faults;
 
 #[non_exhaustive]
 pub struct Outcome {
     pub status: ExitStatus,
     /// From the start of the command until the cards were idle after its end.
     pub simulated_ps: u64,
-    /// In the order of [`Torus::nodes`].
-    pub counters: Vec<Counters>,
+    /// In the order of [`Torus::nodes`]; `None` where the host was reset.
+    pub counters: Vec<Option<Counters>>,
 }
 
 /// Starts `command` when all links are up, and passes `SIGINT`, `SIGTERM` and `SIGHUP` on to it. This process goes
 /// on ignoring those three afterwards.
-pub fn run(config: &Config, torus: Torus, mut command: Command) -> Result<Outcome> {
+pub fn run(config: &Config, torus: Torus, faults: Faults, mut command: Command) -> Result<Outcome> {
     in_range("the number of nodes", torus.size(), 1..=toroid_provider::MOST_NODES)?;
     let mut cluster = Cluster::new(config, torus)?;
     cluster.host = HostOptions::friendly(0);
@@ -42,13 +45,13 @@ pub fn run(config: &Config, torus: Torus, mut command: Command) -> Result<Outcom
     command::prepare(&mut command, &libraries.folder)?;
 
     let supervisor = Arc::new(Supervisor::new(command, hub.clone()));
-    let starter = supervisor.clone();
-    let run = cluster.run(move |rank| node::serve(rank, &hub, &starter));
+    let (starter, schedule) = (supervisor.clone(), Schedule::new(faults));
+    let run = cluster.run(move |rank| node::serve(rank, &hub, &starter, &schedule));
     let status = supervisor.end();
     let nodes = run?.nodes;
     Ok(Outcome {
         status: status?,
         simulated_ps: nodes[0].result,
-        counters: nodes.into_iter().map(|node| node.counters.expect("no host has left its card")).collect(),
+        counters: nodes.into_iter().map(|node| node.counters).collect(),
     })
 }

@@ -8,6 +8,7 @@ use toroid_provider::wire::Notice;
 use toroid_provider::{AddressSpace, Process, Service};
 
 use super::command::Supervisor;
+use super::faults::{Injector, Schedule};
 use super::hub::{Hub, Input, Next};
 use super::socket::Client;
 use crate::cluster::Rank;
@@ -35,21 +36,28 @@ impl Process for Attached {
 }
 
 /// Returns the simulated time from the start of the command.
-pub fn serve(rank: &Rank, hub: &Hub, supervisor: &Supervisor) -> Result<u64> {
+pub fn serve(rank: &Rank, hub: &Hub, supervisor: &Supervisor, schedule: &Schedule) -> Result<u64> {
     let mut service = Service::new(rank.card(), rank.torus())?;
+    let mut faults = Injector::new(rank, schedule);
     rank.barrier();
     supervisor.start();
     let start_ps = rank.now_ps();
     loop {
         hub.begin_work(rank.index());
-        let is_active = service.progress();
+        let is_active = service.progress() | faults.progress();
         match hub.next(rank.index(), rank.now_ps(), is_active) {
             Next::Take(Input::Attach(client)) => {
                 service.attach(Rc::new(Attached { map_page: rank.page_mapper(client.clone()), client }));
             }
-            Next::Take(Input::Request(request)) => service.serve(request),
+            Next::Take(Input::Request(request)) => {
+                faults.note(&request);
+                service.serve(request);
+            }
             Next::Take(Input::Detach) => service.detach(),
-            Next::Take(Input::Stop) => service.stop(),
+            Next::Take(Input::Stop) => {
+                faults.stop();
+                service.stop();
+            }
             // The library's wait may go on to read registers, and the other nodes would stop time meanwhile.
             Next::Wait => rank.sleep_until(rank.now_ps() + POLL_PS),
             Next::End => break,

@@ -1,10 +1,34 @@
-//! Gives a node the faults that a scenario plans for it.
+//! Gives a node the faults that a scenario or a job plans for it.
 
+use std::path::Path;
+
+use toroid_spec::input::{BadInput, read_toml};
 use toroid_spec::network::LINKS;
+use toroid_spec::torus::Torus;
 
-use super::Fault;
+use super::{Fault, check};
 use crate::cluster::Rank;
 use crate::host::ReadFault;
+
+/// Those of a file that has only `[[fault]]` tables.
+#[derive(Default)]
+pub struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn load(path: &Path, torus: Torus) -> Result<Self, BadInput> {
+        check::check_faults(read_toml(path)?, torus).map(Self).map_err(|error| error.within(path.display()))
+    }
+
+    /// Returns each node whose host will be reset, with the time.
+    pub(crate) fn arm(&self, rank: &Rank, zero_ps: u64) -> Vec<(usize, u64)> {
+        arm(rank, &self.0, zero_ps);
+        let reset = |fault: &Fault| match *fault {
+            Fault::HostReset { node, at_ps, .. } => Some((node, zero_ps + at_ps)),
+            _ => None,
+        };
+        self.0.iter().filter_map(reset).collect()
+    }
+}
 
 /// Returns the time of its host's reset, or `u64::MAX`.
 pub fn arm(rank: &Rank, faults: &[Fault], zero_ps: u64) -> u64 {

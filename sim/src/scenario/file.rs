@@ -21,6 +21,14 @@ pub struct ScenarioFile {
     pub fault: Vec<FaultEntry>,
 }
 
+/// For a job, which has neither buffers nor operations.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FaultFile {
+    #[serde(default)]
+    pub fault: Vec<FaultEntry>,
+}
+
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected three ring sizes, as in [4, 2, 1] or \"4x2x1\"")]
 pub enum Shape {

@@ -20,6 +20,7 @@ use toroid_spec::link::LinkState;
 use toroid_spec::network::Node;
 use toroid_spec::torus::Torus;
 
+pub use self::faults::Faults;
 use self::files::{Files, Use};
 use self::plan::*;
 use crate::cluster::{Cluster, Counters, Peers};

@@ -51,7 +51,7 @@ impl Checker<'_> {
             return refuse(format!("`save`: {} is not a file in a folder that exists", path.display()));
         }
         Ok(BufferPlan {
-            node: self.node(Some(entry.node))?,
+            node: node(self.torus, Some(entry.node))?,
             size: entry.size,
             options: options.page_bytes(page_size).page_offset(in_range(
                 "page_offset",

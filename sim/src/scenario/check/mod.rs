@@ -99,10 +99,7 @@ pub(super) fn check(file: ScenarioFile, path: &Path) -> Checked<Scenario> {
         }
         checker.plan.ops.push(op);
     }
-    for (index, entry) in file.fault.into_iter().enumerate() {
-        let fault = checker.fault(entry).map_err(|error| error.within(format!("fault {index}")))?;
-        checker.plan.faults.push(fault);
-    }
+    checker.plan.faults = faults::check(file.fault, torus)?;
     ops::add_fences(&mut checker.plan.ops);
     Ok(Scenario {
         config: checker.config,
@@ -113,15 +110,19 @@ pub(super) fn check(file: ScenarioFile, path: &Path) -> Checked<Scenario> {
     })
 }
 
-impl Checker<'_> {
-    fn node(&self, coordinates: Option<Vec<usize>>) -> Checked<usize> {
-        let coordinates = needed("node", coordinates)?;
-        match coordinates.clone().try_into().map(Node::at) {
-            Ok(node) if self.torus.contains(node) => Ok(self.torus.index(node)),
-            _ => refuse(format!(
-                "`node` is {coordinates:?}, but must be three coordinates, from 0, within the {} torus",
-                self.torus
-            )),
-        }
+pub(super) fn check_faults(file: FaultFile, torus: Torus) -> Checked<Vec<Fault>> {
+    if file.fault.is_empty() {
+        return refuse("it has no [[fault]]".into());
+    }
+    faults::check(file.fault, torus)
+}
+
+fn node(torus: Torus, coordinates: Option<Vec<usize>>) -> Checked<usize> {
+    let coordinates = needed("node", coordinates)?;
+    match coordinates.clone().try_into().map(Node::at) {
+        Ok(node) if torus.contains(node) => Ok(torus.index(node)),
+        _ => refuse(format!(
+            "`node` is {coordinates:?}, but must be three coordinates, from 0, within the {torus} torus"
+        )),
     }
 }

@@ -84,7 +84,11 @@ impl Checker<'_> {
         let (own_key, own) = if entry.kind == Kind::Get { ("to", to) } else { ("from", from) };
         let op = Op {
             kind: entry.kind,
-            node: Some(if is_transfer { self.plan.buffers[own.buffer].node } else { self.node(entry.node)? }),
+            node: Some(if is_transfer {
+                self.plan.buffers[own.buffer].node
+            } else {
+                node(self.torus, entry.node)?
+            }),
             queue: in_range("queue", entry.queue.unwrap_or(0), 0..=self.config.queues - 1)?,
             from,
             to,
