@@ -8,6 +8,7 @@ pub const GROUPS: usize = 8;
 pub const MAX_CHILDREN: usize = 7;
 /// The longest vector that the cards combine by themselves.
 pub const VECTOR_BYTES: usize = 64;
+/// The size of a group's page in BAR0.
 pub const GROUP_PAGE_BYTES: u64 = 4096;
 
 crate::codes! {
