@@ -35,20 +35,23 @@ pub struct AtomicUnit {
     read_failed: Flop<Bit>,
     expected: Flop<Bits<64>>,
     changes: Flop<Bit>,
+    /// `done` and `failed` have registers of their own, since the receiver's longest path starts at them.
+    is_done: Reg<Bit>,
+    has_failed: Reg<Bit>,
     tag: Tag<Self>,
 }
 
 impl Logic for AtomicUnit {
     #[hdl_gen]
     fn update(&mut self) {
-        dff_setup!(self, clock, phase, read_word, read_failed, expected, changes);
+        dff_setup!(self, clock, phase, read_word, read_failed, expected, changes, is_done, has_failed);
         self.expected.d.next = self.operands.val().compare;
         self.ask.next = self.phase.q.val() == Phase::Ask;
         self.word.ready.next = self.phase.q.val() == Phase::Await;
         self.load.next = self.phase.q.val() == Phase::Modify;
-        self.done.next = self.phase.q.val() == Phase::Done;
+        self.done.next = self.is_done.q.val();
         self.old.next = self.read_word.q.val();
-        self.failed.next = self.done.val() && self.read_failed.q.val();
+        self.failed.next = self.has_failed.q.val();
         self.writes.next = self.changes.q.val();
         self.modified.next = self.operands.val().value;
         if self.op.val() == op::FETCH_ADD {
@@ -75,10 +78,14 @@ impl Logic for AtomicUnit {
             Phase::Modify => {
                 self.changes.d.next =
                     self.op.val() != op::COMPARE_SWAP || self.read_word.q.val() == self.expected.q.val();
+                self.is_done.d.next = true;
+                self.has_failed.d.next = self.read_failed.q.val();
                 self.phase.d.next = Phase::Done;
             }
             Phase::Done => {
                 if self.dismiss.val() {
+                    self.is_done.d.next = false;
+                    self.has_failed.d.next = false;
                     self.phase.d.next = Phase::Idle;
                 }
             }
