@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use clap::value_parser;
 use serde_json::json;
 use toroid_runs::bench::bandwidth::{self, Volume};
-
 use toroid_runs::bench::{MIB, Setting, latency, rate};
 use toroid_sim::profile::HostProfile;
 

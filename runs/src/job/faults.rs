@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use toroid_provider::wire::{self, Request};
+use toroid_provider::wire::{Request, RequestKind};
+use toroid_sim::cluster::Rank;
 
 use crate::scenario::Faults;
-use toroid_sim::cluster::Rank;
 
 /// Time enough for a service to act on the loss of a host that its card has reported.
 const NOTICE_PS: u64 = 50_000_000;
@@ -38,7 +38,10 @@ impl<'a> Injector<'a> {
 
     /// Comes before the request is served.
     pub fn note(&mut self, request: &Request) {
-        if matches!(request.kind, wire::SEND | wire::READ | wire::WRITE | wire::POST) {
+        if matches!(
+            request.kind,
+            RequestKind::Send | RequestKind::Read | RequestKind::Write | RequestKind::Post
+        ) {
             self.schedule.zero_ps.get_or_init(|| self.rank.now_ps());
             self.progress();
         }

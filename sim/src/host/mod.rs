@@ -21,7 +21,6 @@ mod wire;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::profile::HostProfile;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -34,6 +33,7 @@ pub use self::options::{HostOptions, ReadFault, Reset, Split};
 use self::ports::Ports;
 use self::targets::Targets;
 pub use self::targets::{Access, INTERRUPT_ADDRESSES, Interrupt};
+use crate::profile::HostProfile;
 use crate::verilator::Model;
 
 /// The card broke a rule of PCIe or of the hard block, or touched memory that is not mapped.

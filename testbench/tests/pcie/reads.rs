@@ -1,7 +1,6 @@
 //! Reads that succeed.
 
 use rand::Rng;
-
 use toroid_sim::host::{HostOptions, ReadFault, Split, Target};
 
 use crate::bench::*;
