@@ -44,7 +44,9 @@ pub fn serve(rank: &Rank, hub: &Hub, supervisor: &Supervisor, schedule: &Schedul
     let start_ps = rank.now_ps();
     loop {
         hub.begin_work(rank.index());
-        let is_active = service.progress() | faults.progress();
+        let before_ps = rank.now_ps();
+        // News may have come while the library was reading registers.
+        let is_active = service.progress() | faults.progress() | (rank.now_ps() > before_ps);
         match hub.next(rank.index(), rank.now_ps(), is_active) {
             Next::Take(Input::Attach(client)) => {
                 service.attach(Rc::new(Attached { map_page: rank.page_mapper(client.clone()), client }));

@@ -165,8 +165,6 @@ impl HardwareQueue {
     fn give_up_on_unserved(&self) {
         for node in self.started.iter().filter(|&&node| node != NOWHERE && !self.shared.serves(node)) {
             self.shared.device.store(self.page() + page::GIVE_UP, &node.to_bytes::<4>());
-            // The card keeps one such node for a queue. A load gives it time to act before the next replaces it.
-            self.shared.device.load(card::STATE.address);
         }
     }
 
