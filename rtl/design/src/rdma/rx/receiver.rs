@@ -82,6 +82,8 @@ pub struct Receiver {
     current: Signal<Local, Arrival>,
     judged: Signal<Local, Verdict>,
     effect: Signal<Local, Effect>,
+    /// The verdict lets the packet be carried out.
+    admitted: Signal<Local, Bit>,
     /// The translation has a say in the status.
     checked: Signal<Local, Bit>,
     /// Nothing stands against the packet so far.
@@ -111,9 +113,12 @@ impl Logic for Receiver {
         self.decoder.is_request.next = self.is_request.val();
         self.decoder.is_expiry.next = self.is_expiry.val();
 
+        self.admitted.next =
+            self.verdict.q.val().ok && !self.verdict.q.val().ignored && !self.verdict.q.val().duplicate;
+
         // A request that names its memory is translated at once, while its flow is looked up.
         self.current.next = self.packet.q.val();
-        self.access.valid.next = self.phase.q.val() == Phase::Translate;
+        self.access.valid.next = self.phase.q.val() == Phase::Translate && self.admitted.val();
         if self.between_packets.val() {
             self.current.next = self.decoder.arrival.val();
             self.access.valid.next = self.flit.valid.val() && self.decoder.names_memory.val();
@@ -138,8 +143,7 @@ impl Logic for Receiver {
         self.effect.next.ok = self.verdict.q.val().ok
             && (self.translation.beat.val().ok || !self.checked.val())
             && !self.atomic.failed.val();
-        self.allowed.next =
-            self.effect.val().ok && !self.verdict.q.val().ignored && !self.verdict.q.val().duplicate;
+        self.allowed.next = self.admitted.val() && self.effect.val().ok;
         self.effect.next.writes = self.allowed.val()
             && (self.has_payload.q.val() || (self.atomic.done.val() && self.atomic.writes.val()));
         self.effect.next.cut = self.allowed.val() && self.payload_writer.cut.val();
@@ -248,11 +252,7 @@ impl Logic for Receiver {
                     self.gate_control.next.accept = self.packet.q.val().is_request;
                     self.phase.d.next = Phase::Act;
                     // Only the verdict says where a message or a GET's data goes.
-                    if (self.packet.q.val().kind.is_send || self.packet.q.val().kind.is_data)
-                        && self.judged.val().ok
-                        && !self.judged.val().ignored
-                        && !self.judged.val().duplicate
-                    {
+                    if self.packet.q.val().kind.is_send || self.packet.q.val().kind.is_data {
                         self.phase.d.next = Phase::Translate;
                     }
                 }
@@ -274,7 +274,7 @@ impl Logic for Receiver {
                 }
             }
             Phase::Translate => {
-                self.translating.d.next = true;
+                self.translating.d.next = self.admitted.val();
                 self.phase.d.next = Phase::Act;
             }
             Phase::Act => {
