@@ -106,6 +106,7 @@ impl Slot {
     }
 }
 
+/// One running instance of a design.
 pub struct Model {
     context: Arc<Context>,
     raw: *mut c_void,
@@ -159,6 +160,7 @@ impl Model {
         Ok(model)
     }
 
+    /// The top module's port of this name.
     pub fn port(&self, name: &str) -> Result<Port> {
         self.context
             .library
@@ -217,6 +219,7 @@ impl Model {
         }
     }
 
+    /// Whether a port of one bit is 1.
     #[inline]
     pub fn is_high(&self, port: Port) -> bool {
         self.bytes(port)[0] != 0
@@ -291,6 +294,7 @@ impl Model {
         self.half_cycle(clock, true);
     }
 
+    /// Runs one period of this clock.
     pub fn cycle(&mut self, clock: Port) {
         self.fall(clock);
         self.rise(clock);

@@ -53,20 +53,22 @@ pub struct RevocableSink<T: Synth> {
     pub beat: Signal<In, T>,
 }
 
+type SinkSignals<'a, T> = (&'a mut Signal<In, Bit>, &'a mut Signal<Out, Bit>, &'a mut Signal<In, T>);
+
 /// Either kind of receiving end.
 pub trait AnySink<T: Synth> {
     /// Its `valid`, `ready` and `beat`.
-    fn signals(&mut self) -> (&mut Signal<In, Bit>, &mut Signal<Out, Bit>, &mut Signal<In, T>);
+    fn signals(&mut self) -> SinkSignals<'_, T>;
 }
 
 impl<T: Synth> AnySink<T> for Sink<T> {
-    fn signals(&mut self) -> (&mut Signal<In, Bit>, &mut Signal<Out, Bit>, &mut Signal<In, T>) {
+    fn signals(&mut self) -> SinkSignals<'_, T> {
         (&mut self.valid, &mut self.ready, &mut self.beat)
     }
 }
 
 impl<T: Synth> AnySink<T> for RevocableSink<T> {
-    fn signals(&mut self) -> (&mut Signal<In, Bit>, &mut Signal<Out, Bit>, &mut Signal<In, T>) {
+    fn signals(&mut self) -> SinkSignals<'_, T> {
         (&mut self.valid, &mut self.ready, &mut self.beat)
     }
 }
