@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use toroid_spec::bar::{QUEUE_PAGE_BYTES, QueueSetting, RingChoice, RingKind, RingPlace, area, card, page};
 use toroid_spec::layout::Packed;
-use toroid_spec::rdma::{Completion, DESCRIPTOR_BYTES, ENTRY_BYTES, MAX_RING_ENTRIES};
+use toroid_spec::rdma::{Completion, DESCRIPTOR_BYTES, ENTRY_BYTES, MAX_RING_ENTRIES, status};
 
 use crate::card::Shared;
 use crate::error::require;
@@ -161,9 +161,18 @@ impl HardwareQueue {
         }
     }
 
+    /// The nodes of its flows whose answers have no route.
+    fn unserved(&self) -> impl Iterator<Item = &Node> {
+        self.started.iter().filter(|&&node| node != NOWHERE && !self.shared.serves(node))
+    }
+
     /// The card finds out by itself that its requests have no route, but not that the answers have none.
     fn give_up_on_unserved(&self) {
-        for node in self.started.iter().filter(|&&node| node != NOWHERE && !self.shared.serves(node)) {
+        for (place, node) in self.unserved().enumerate() {
+            // The card keeps one such node for a queue. A load gives it time to act before the next replaces it.
+            if place > 0 {
+                self.shared.device.load(card::STATE.address);
+            }
             self.shared.device.store(self.page() + page::GIVE_UP, &node.to_bytes::<4>());
         }
     }
@@ -198,6 +207,10 @@ impl HardwareQueue {
                 if kind == RingKind::Event { page::EVENTS_RELEASED } else { page::COMPLETIONS_RELEASED },
                 count,
             );
+        }
+        // The queue's next operation may be for another of the nodes that the card is to give up on.
+        if entry.status == status::UNREACHABLE && self.unserved().nth(1).is_some() && !self.shared.is_lost() {
+            self.give_up_on_unserved();
         }
         Some(entry)
     }

@@ -167,17 +167,16 @@ fn operations_whose_answers_have_no_route_end_without_a_time_out() {
 }
 
 /// With both x cables of node 0 cut, nodes 1 and 2 get requests from node 3, and cannot answer them.
-#[test]
-fn a_queue_gives_up_on_several_nodes_at_once() {
+fn gives_up_on_two_nodes(in_a_row: usize, within_us: u64) {
     const COUNT: usize = 16;
-    let program = |rank: &Rank| {
+    let program = move |rank: &Rank| {
         let (area, mut queue) = (Area::host(rank, 8, 1)?, queue(rank)?);
         let remotes = rank.exchange(area.region.remote());
         (0..4).for_each(|link| rank.card().write(port::DEAD_US.of(link), 3));
         (0..2).filter(|_| rank.index() == 0).for_each(|link| rank.cut(link, rank.now_ps(), u64::MAX));
         rank.sleep_ns(6000);
         if rank.index() == 3 {
-            let put = |place| Operation::put_bytes(&[7; 8], remotes[1 + 2 * place / COUNT]);
+            let put = |place| Operation::put_bytes(&[7; 8], remotes[1 + place / in_a_row % 2]);
             queue.post_all(&(0..COUNT).map(put).collect::<Vec<_>>())?;
             while rank.card().health()?.faults().len() < 2 {}
             let known_ps = rank.now_ps();
@@ -185,11 +184,22 @@ fn a_queue_gives_up_on_several_nodes_at_once() {
                 assert_eq!(queue.wait()?.status, Status::UNREACHABLE);
             }
             let waited_us = (rank.now_ps() - known_ps) / 1_000_000;
-            assert!(waited_us < 60, "{waited_us} µs");
+            assert!(waited_us < within_us, "{waited_us} µs");
         }
         rank.finish()
     };
     cluster("3x2x1").run(program).unwrap();
+}
+
+#[test]
+fn a_queue_gives_up_on_several_nodes_at_once() {
+    gives_up_on_two_nodes(8, 60);
+}
+
+/// One look at the card for each pair of operations would take 160 µs.
+#[test]
+fn operations_that_alternate_between_such_nodes_do_not_each_wait_for_a_look() {
+    gives_up_on_two_nodes(1, 100);
 }
 
 /// The target has had the GET's first packet, so it takes the failure that comes in its place for a duplicate.
