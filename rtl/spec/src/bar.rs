@@ -23,8 +23,8 @@ crate::codes! {
         /// The MSI-X pending bits.
         MSIX_PENDING = 0x9000,
         /// The embedded processor's RAM. Each 8 bytes here hold one of its 32-bit words in their lower half.
-CPU_RAM = 0x1_0000,
-/// One write-only page of 4 KiB for each group.
+        CPU_RAM = 0x1_0000,
+        /// One write-only page of 4 KiB for each group.
         GROUP_PAGES = 0x2_0000,
         /// One write-only page of 4 KiB for each queue.
         QUEUE_PAGES = 0x8_0000,

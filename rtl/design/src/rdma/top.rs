@@ -45,7 +45,6 @@ pub struct Rdma {
     retirer: Retirer,
     ring_writer: RingWriter,
     ring_drain: Drain,
-
     reported: Reg<RdmaReport>,
     tx_owner: Flop<Bits<8>>,
     arrival_owner: Flop<Bits<8>>,

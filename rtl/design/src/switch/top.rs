@@ -65,7 +65,6 @@ impl Switch {
             injectors: many(CLASSES, InjectPort::new),
             outputs: (0..LINKS).map(|port| LinkOutput::new(port, parameters)).collect(),
             ejectors: many(CLASSES, || EjectPort::new(arbiter)),
-
             tag: Tag::with(named![INJECT_INPUT, INPUT_QUEUES, TICK_BITS]),
             ..Self::default()
         }

@@ -59,7 +59,6 @@ pub struct FlowGate {
     updated: Flop<Message>,
     header: Signal<Local, Head>,
     relation: Signal<Local, Relation>,
-
     kind: Signal<Local, OpKind>,
     has_buffer: Signal<Local, Bit>,
     opens_event: Signal<Local, Bit>,

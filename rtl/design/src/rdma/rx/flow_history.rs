@@ -95,7 +95,6 @@ pub struct FlowHistory {
     /// It is a first packet that has been here before, and whether of the newest operation.
     seen: Signal<Local, Bit>,
     again: Signal<Local, Bit>,
-
     tag: Tag<Self>,
 }
 
