@@ -52,7 +52,7 @@ impl<'a> Doubling<'a> {
         (self.calls % 2 * SLOTS + step) * SLOT_BYTES
     }
 
-    /// A barrier needs only the flag, which fits a head flit.
+    /// A barrier needs only the flag, which fits in a header.
     fn send(&mut self, to: usize, step: u64, value: Option<f64>) -> Result<()> {
         let words = [value.unwrap_or(0.0).to_le_bytes(), self.calls.to_le_bytes()];
         let skipped = if value.is_some() { 0 } else { 8 };

@@ -8,7 +8,7 @@ use toroid_spec::network::{FLIT_BYTES, Node, Route};
 
 use super::Flit;
 
-/// A packet to send. `flits` includes the head.
+/// A packet to send. `flits` includes the header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Packet {
     pub source: Node,
@@ -30,7 +30,7 @@ pub struct Delivery {
 }
 
 impl Packet {
-    /// One of its flits. The head has `id` after the route, and all other bits follow from `id`.
+    /// One of its flits. The header has `id` after the route, and all other bits follow from `id`.
     pub fn flit(&self, id: u64, index: usize) -> Flit {
         let mut data = [0; FLIT_BYTES];
         let mut noise = id << 6 | index as u64;

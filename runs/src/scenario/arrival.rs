@@ -25,7 +25,7 @@ fn covers(op: &Op, to: Place, offset: u64) -> bool {
 }
 
 pub fn find(plan: &Plan, torus: Torus, run: &Run<Report>, results: &mut [OpResult]) {
-    // The receive buffers that each stream's messages filled, in order.
+    // The receive buffers that each flow's messages filled, in order.
     let mut filled: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (target, node) in run.nodes.iter().enumerate() {
         for &(source, queue, op) in &node.result.messages {

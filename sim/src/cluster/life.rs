@@ -50,7 +50,7 @@ impl CardSigns {
     }
 
     /// The register that firmware gives a new value in this cycle, and that value. It does so for each step of a
-    /// round of fault reports: a new level for a neighbour, or a routing entry.
+    /// fault update: a new level for a neighbour, or a routing entry.
     pub fn firmware_change(&mut self, model: &Model) -> Option<(u64, u64)> {
         let bus =
             self.firmware.as_ref().filter(|bus| model.is_high(bus.valid) && model.is_high(bus.write))?;

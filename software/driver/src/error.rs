@@ -34,7 +34,7 @@ pub enum Error {
     /// Something that was waited for has not ended well.
     #[error("operation {id} ended with status `{status}`")]
     Failed {
-        /// That of an operation, the number of a group's round, or the rank that a pattern has waited for.
+        /// That of an operation, the number of a group's traversal, or the rank that a pattern has waited for.
         id: u64,
         /// How it ended.
         status: Status,

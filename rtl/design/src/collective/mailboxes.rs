@@ -1,7 +1,7 @@
 //! A mailbox for each neighbour in each group, which holds the last thing that the neighbour has said.
 //!
-//! A neighbour sends a new round only after the one before has been used here, and a repeat has the same words.
-//! So a packet always overwrites its mailbox, and none ever waits for room.
+//! A neighbour sends for a new traversal only after its last vector has been used here, and a repeat has the same
+//! words. So a packet always overwrites its mailbox, and none ever waits for room.
 
 use toroid_spec::network::engine;
 

@@ -41,7 +41,7 @@ bundle! {
 
     /// One pass over a group's kept vector.
     pub struct Pass {
-        /// A group keeps two vectors: those of the latest even and odd rounds.
+        /// A group keeps two vectors: those of the latest even and odd traversals.
         pub odd: Bit,
         pub call: Call,
         /// The other operand is the host's, and not a mailbox's.

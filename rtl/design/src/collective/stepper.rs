@@ -1,6 +1,6 @@
 //! The protocol: takes one group at a time as far as it can go.
 //!
-//! A round takes the host's vector, combines each child's with it in turn, sends it up, and passes the parent's
+//! A traversal takes the host's vector, combines each child's with it in turn, sends it up, and passes the parent's
 //! answer on. At each tick a group repeats what it last sent. That makes good any loss, and shows that it lives.
 
 use toroid_spec::rdma::status;
@@ -18,7 +18,7 @@ states! {
 bundle! {
     struct Progress {
         round: Bits<8>,
-        /// The host has started this round.
+        /// The host has started this traversal.
         active: Bit,
         call: Call,
         /// The slot whose vector is needed next.
@@ -214,7 +214,7 @@ impl Logic for Stepper {
                         self.repeats_down.d.next = false;
                         self.planned_mailing.d.next.to_children = true;
                     }
-                    // Only a member that waits for its parent has anything of this round to repeat.
+                    // Only a member that waits for its parent has anything of this traversal to repeat.
                     if !self.repeats_up.q.val() || !self.state.q.val().active || self.read_slot.q.val().any()
                     {
                         self.planned_pass.d.next.odd = !self.state.q.val().round.get_bit(0);

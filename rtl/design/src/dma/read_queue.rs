@@ -137,8 +137,8 @@ impl Logic for ReadQueue {
 
         self.slots.read_address.next = self.head_slot.q.val();
         self.head.next = self.slots.read_data.val();
-        // Pieces end in any order. A read's data leaves only once all its pieces have, since any of them may fail
-        // it.
+        // Pieces end in any order. A read's data leaves only once all its pieces have,
+        // since any of them may fail it.
         self.finished.next = self.head_slot.q.val() != self.tail_slot.q.val()
             && self.head.val().lap == self.head_slot.q.val().get_bit(6);
         self.advance.next = !self.offered.q.val() || self.data.ready.val();

@@ -84,8 +84,8 @@ impl Logic for WriteSender {
         self.record.beat.next.last = self.shifting.q.val().last_piece;
         self.record.beat.next.discarded = !self.sends.val();
 
-        // A packet that has begun is finished even if the card is disabled meanwhile. Only the host's loss breaks
-        // it.
+        // A packet that has begun is finished even if the card is disabled meanwhile.
+        // Only the host's loss breaks it.
         self.sends.next = self.host.val().up && self.unbroken.q.val();
         if self.shifting.q.val().first {
             self.sends.next = self.host.val().active;

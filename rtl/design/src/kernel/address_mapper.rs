@@ -5,8 +5,8 @@ use toroid_spec::rdma::{right, status};
 use super::*;
 use crate::translate::Translator;
 
-///  The first piece is checked with its whole transfer, and once one is
-/// refused, so are the rest. Latency: 3 cycles if the TLB hits.
+/// The first piece is checked with its whole transfer, and once one is refused, so are the rest.
+/// Latency: 3 cycles if the TLB hits.
 #[derive(LogicBlock, Default)]
 pub struct AddressMapper {
     pub clock: Signal<In, Domain>,

@@ -1,4 +1,4 @@
-//! The ports for user logic on the FPGA: streams to other FPGAs, and DMA. `docs/kernels.md` describes them.
+//! The ports for user logic on the FPGA: channels to other FPGAs, and DMA. `docs/kernels.md` describes them.
 
 mod address_mapper;
 mod channel;

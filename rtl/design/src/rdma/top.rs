@@ -90,8 +90,8 @@ impl Logic for Rdma {
             Sink::<Flit>::link(&mut self.eject[class], &mut self.rx.eject[class]);
         }
 
-        // A response names the queue that posted its operation. A SEND or NOTIFY names the receiving queue in its
-        // key.
+        // A response names the queue that posted its operation.
+        // A SEND or NOTIFY names the receiving queue in its key.
         self.arrival_queue.next = self.rx.arrival.val().header.queue;
         if self.rx.arrival.val().is_request {
             self.arrival_queue.next = self.rx.arrival.val().header.key.get_bits::<QUEUE_BITS>(0);

@@ -81,8 +81,8 @@ impl Logic for RouteComputer {
     #[hdl_gen]
     fn update(&mut self) {
         dff_setup!(self, clock, loaded);
-        // An entry is decoded for both tie bits and both virtual channels of arrival, so that a lookup only
-        // selects.
+        // An entry is decoded for both tie bits and both virtual channels of arrival,
+        // so that a lookup only selects.
         self.decoded_entry.next = 0.into();
         for tie in 0..2 {
             self.hop.next = self.table_write.val().setting.entry.tie0;

@@ -14,7 +14,7 @@ use toroid_spec::torus::Torus;
 use super::Shared;
 use crate::{Card, Error, Node, Status};
 
-/// Far longer than a round of fault reports takes in any torus.
+/// Far longer than a fault update takes in any torus.
 const ROUND_PATIENCE_PS: u64 = 1_000_000_000_000;
 
 /// Something that the cards have found wrong in the torus.
@@ -45,7 +45,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// The outcome of one round of reports.
+/// The outcome of one fault update.
 pub(crate) struct KnownFaults {
     sequence: u32,
     faults: Vec<Fault>,
@@ -139,7 +139,7 @@ impl KnownFaults {
 }
 
 impl Shared {
-    /// Brings `faults` up to date and returns true, unless a round is under way.
+    /// Brings `faults` up to date and returns true, unless a fault update is under way.
     pub fn read_faults(&self) -> Result<bool, Error> {
         let sequence = self.peek(shared::SEQUENCE)?;
         if sequence % 2 == 1 || self.faults.borrow().as_ref().is_some_and(|known| known.sequence == sequence)
@@ -176,7 +176,7 @@ impl Shared {
 }
 
 impl Card {
-    /// Waits until no round of fault reports is under way, and so until new routes are in use.
+    /// Waits until no fault update is under way, and so until new routes are in use.
     pub fn health(&self) -> Result<Health, Error> {
         let (shared, until_ps) = (&self.shared, self.now_ps() + ROUND_PATIENCE_PS);
         loop {

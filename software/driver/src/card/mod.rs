@@ -93,7 +93,7 @@ impl Shared {
         } else if was_placed {
             self.halt();
         }
-        // Firmware that restarts after a round begins another, in which all cards agree on their routes again.
+        // Firmware that restarts after a fault update begins another, in which all cards agree on their routes again.
         self.write(card::NODE, self.node);
         self.write(card::CORNER, corner);
         routes.writes(self.node).for_each(|setting| self.write(card::ROUTE_WRITE, setting));

@@ -17,14 +17,14 @@ pub(super) struct HardwareGroup {
     shared: Rc<Shared>,
     number: u64,
     results: u64,
-    /// The rounds that have ended.
+    /// The traversals that have ended.
     ended: u64,
     under_way: bool,
     /// Each member but the root, with its parent.
     branches: Vec<(Node, Node)>,
     /// The last look at the card that has been acted on.
     looked_ps: u64,
-    /// Why no round can end any more, if the library has found that and the card has not.
+    /// Why no traversal can end any more, if the library has found that and the card has not.
     failure: Option<Status>,
 }
 
@@ -104,7 +104,7 @@ impl HardwareGroup {
         Ok(())
     }
 
-    /// The round's status, if the card has written it.
+    /// The traversal's status, if the card has written it.
     fn take_result(&self, bytes: &mut [u8]) -> Option<Status> {
         // `done` is in the last byte, which the card writes last.
         let (device, at, mut entry) =
@@ -160,7 +160,7 @@ impl HardwareGroup {
         bytes.chunks_mut(VECTOR_BYTES).try_for_each(|vector| self.round(call, vector))
     }
 
-    /// The failure of the round that has just ended.
+    /// The failure of the traversal that has just ended.
     pub fn failure(&self, status: Status) -> Error {
         Error::Failed { id: self.ended - 1, status }
     }

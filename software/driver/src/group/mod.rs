@@ -15,7 +15,7 @@ use toroid_spec::collective::{Call, VECTOR_BYTES};
 use crate::error::require;
 use crate::{Card, Error, Node};
 
-/// Up to this many bytes go through the cards in rounds. RDMA is quicker for more.
+/// Up to this many bytes go through the cards in traversals. RDMA is quicker for more.
 const MOST_IN_ROUNDS: usize = 4 * VECTOR_BYTES;
 
 /// This node's membership of a group. All members make the same calls in the same order, and each call waits for

@@ -13,7 +13,7 @@ use super::task::{Body, Letter, Task, node_of};
 use crate::process::Failure;
 use crate::wire::{self, EAGER_BYTES, FailureKind, RequestKind};
 
-/// With room for a head.
+/// With room for a header.
 const SLOT_BYTES: u64 = EAGER_BYTES + 64;
 const SEND_SLOTS: u64 = 64;
 const MOST_CREDITS: usize = 16;

@@ -110,7 +110,7 @@ pub struct Envelope {
     pub len_bytes: u64,
 }
 
-/// A head, and the node that it goes to or comes from.
+/// A header, and the node that it goes to or comes from.
 pub struct Letter {
     pub node: usize,
     pub head: Head,

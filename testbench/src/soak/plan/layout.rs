@@ -1,4 +1,4 @@
-//! Gives each operation its bytes: new ones beside another stream's, or some that its own stream has just used.
+//! Gives each operation its bytes: new ones beside another flow's, or some that its own flow has just used.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -10,12 +10,12 @@ use crate::soak::setting::Setting;
 use crate::soak::step::*;
 use crate::soak::theme::Theme;
 
-/// The patches that a stream comes back to.
+/// The patches that a flow comes back to.
 const RECENT: usize = 4;
 /// The model tries the orders of a contended word's operations one by one.
 const USES_OF_A_WORD: usize = 8;
 
-/// Bytes that belong to one stream.
+/// Bytes that belong to one flow.
 struct Patch {
     start: Place,
     len: usize,
@@ -77,7 +77,7 @@ impl Layout {
         Place { buffer, offset, stride: 0 }
     }
 
-    /// `len` bytes of one of the stream's patches. Sets the fence that this needs.
+    /// `len` bytes of one of the flow's patches. Sets the fence that this needs.
     fn patch(&mut self, random: &mut ChaCha8Rng, key: [usize; 4], len: usize, step: &mut Step) -> Place {
         let [node, queue, peer, pair] = key;
         let (reads, fences) = (pair == SHARED && step.kind == Kind::Get, self.fences[&[node, queue]]);

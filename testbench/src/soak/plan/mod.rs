@@ -1,6 +1,6 @@
 //! Draws the operations of a round.
 //!
-//! Each stream, the operations of one queue to one node, keeps to bytes of its own, so that their order decides
+//! Each flow, the operations of one queue to one node, keeps to bytes of its own, so that their order decides
 //! the outcome. Only the contended words are shared.
 
 mod area;

@@ -119,8 +119,8 @@ impl Logic for DescriptorStore {
             self.fetcher.doorbell.next.amount = 1.into();
         }
 
-        // Direct stores and fetched descriptors share the RAM's write port. The store goes first, as it cannot
-        // wait.
+        // Direct stores and fetched descriptors share the RAM's write port.
+        // The store goes first, as it cannot wait.
         self.word.next = self.direct.val().data;
         if !self.direct.val().valid {
             self.word.next = self.fetcher.fill.val().data;

@@ -147,8 +147,8 @@ impl Logic for Recovery {
         self.gave_up.d.next = self.timer.exhausted.val();
         self.expired.valid.next = self.expiring.q.val();
         self.expired.beat.next = self.expiry.q.val();
-        // An expiry goes through the receiver like a response, so that no late data can follow the operation's
-        // end.
+        // An expiry goes through the receiver like a response,
+        // so that no late data can follow the operation's end.
         if self.expiring.q.val() {
             self.expiring.d.next = !self.expired.ready.val();
         } else if self.gap.q.val().any() {

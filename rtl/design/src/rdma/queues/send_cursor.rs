@@ -62,8 +62,8 @@ impl Logic for SendCursor {
         self.newest_ids.read_address.next = self.last_read.q.val().queue;
         self.is_newest.d.next = self.newest_ids.read_data.val() == self.last_read.q.val().id;
 
-        // Three things share the RAM's write port: an operation's end, a queue's opening, and a rewind, in that
-        // order.
+        // Three things share the RAM's write port, in this order:
+        // an operation's end, a queue's opening, and a rewind.
         self.rewind.ready.next = !self.ends.val() && !self.opened.q.val().valid;
         self.next_ids.write.next = self.ends.val() || self.opened.q.val().valid || self.rewind.valid.val();
         self.next_ids.write_address.next = self.rewind.beat.val().queue;

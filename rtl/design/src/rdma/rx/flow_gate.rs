@@ -92,6 +92,7 @@ impl Logic for FlowGate {
         self.history.is_get.next = self.arrival.val().kind.is_get;
         self.history.flow.next = self.index.flow.val();
         self.history.has_flow.next = self.has_flow.q.val();
+        // Abandoning a SEND rewrites its message, so the request needs its further cycle again.
         if self.control.val().judges {
             self.examined.d.next = !self.control.val().accept;
         } else if self.control.val().abandon {
@@ -114,8 +115,8 @@ impl Logic for FlowGate {
             self.vacancy.val().enabled && self.vacancy.val().opening == self.message.q.val().claim.opening;
         self.opens_event.next =
             self.relation.val().fresh && (self.kind.val().is_send || self.kind.val().is_notify);
-        // A source that starts afresh, or gives a SEND up, leaves that message's buffer taken. It is reported
-        // first.
+        // A source that starts afresh, or gives a SEND up, leaves that message's buffer taken.
+        // It is reported first.
         self.report.next.unfinished = self.message.q.val().claim;
         self.report.next.unfinished.valid = self.has_flow.q.val()
             && self.message.q.val().claim.valid
@@ -192,6 +193,7 @@ impl Logic for FlowGate {
             self.updated.d.next.key = self.report.val().verdict.key;
             self.updated.d.next.address = self.report.val().verdict.address;
             self.updated.d.next.claim = self.message.q.val().claim;
+            // A request passes in its first cycle only if its flow has no message, and `message` is stale then.
             self.updated.d.next.claim.valid = self.message.q.val().claim.valid && self.examined.q.val();
             if self.opens_event.val() {
                 self.updated.d.next.claim.valid = self.report.val().verdict.ok;

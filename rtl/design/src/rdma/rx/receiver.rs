@@ -28,7 +28,8 @@ states! {
         Judge,
         /// Reports the flow's unfinished SEND, and then judges the packet anew.
         Abandon,
-        /// Asks for the page that the verdict names, or for the packet's second page.
+        /// Asks for the page that the verdict names, or for the packet's second page. If the verdict does not
+        /// admit the packet, it asks for nothing.
         Translate,
         /// Writes to that page, or does the atomic operation, and gives the outcome.
         Act,
