@@ -156,7 +156,13 @@ fn latency_and_message_rate_hold() {
     assert!((sum_ns("put_stages") - metrics["put_ns"].as_f64().unwrap()).abs() < 0.01, "{latency}");
     // A median of differences and one packet's hop may differ by the phases of the clocks.
     assert!((sum_ns("hop_stages") - 110.0 - metrics["hop_ns"].as_f64().unwrap()).abs() < 8.0, "{latency}");
-    assert_eq!(latency["hop_stages"][0], json!({ "name": "switch, to a link", "cycles": 3.0, "ns": 12.0 }));
+    // Each card's clock is a few ppm off, which can move an edge by a picosecond.
+    let switch = &latency["hop_stages"][0];
+    let is_near = |key: &str, exact: f64| (switch[key].as_f64().unwrap() - exact).abs() < 0.002;
+    assert!(
+        switch["name"] == "switch, to a link" && is_near("cycles", 3.0) && is_near("ns", 12.0),
+        "{switch}"
+    );
     assert_eq!(metrics["floor_ns"], 710.0);
     for (name, limit) in [("put_ns", 900.0), ("hop_ns", 75.0), ("get_ns", 1825.0), ("gpu_put_ns", 1990.0)] {
         assert!((limit / 2.0..=limit).contains(&metrics[name].as_f64().unwrap()), "{metrics}");
