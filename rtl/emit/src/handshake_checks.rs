@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::read_comment;
 use crate::Design;
+use crate::handshake::read_comment;
 
 /// A SystemVerilog file that binds a checker to each stream that the modules' comments name. A stream whose
 /// ports an edit has removed goes unchecked. The simulator must provide two C functions:

@@ -12,6 +12,7 @@ mod elaborate;
 
 mod graph;
 mod handshake;
+mod handshake_checks;
 mod names;
 mod print;
 mod register;
@@ -23,7 +24,8 @@ mod tag;
 pub use comment::without_docs;
 pub use design::{Design, Emitter, Module, with_large_stack};
 pub use docs::Docs;
-pub use handshake::{HandshakeRule, handshake_checks};
+pub use handshake::HandshakeRule;
+pub use handshake_checks::handshake_checks;
 pub use scope::{PortValue, port_values};
 pub use source_check::check_source;
 

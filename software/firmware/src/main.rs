@@ -1,4 +1,4 @@
-//! The firmware of Toroid's embedded processor. It watches the host and the neighbours, routes round faults, and
+//! The firmware of Toroid's embedded processor. It watches the host and the neighbours, routes around faults, and
 //! translates addresses when told to. `docs/processor.md` describes it.
 //!
 //! One loop does all that in short steps, and sleeps when nothing is pending. So it takes no interrupt.

@@ -65,7 +65,7 @@ impl Neighbours {
         all
     }
 
-    /// Those that take part in rounds.
+    /// Those that take part in updates.
     pub fn talking(&self) -> u32 {
         self.linked & !self.silent
     }

@@ -1,4 +1,4 @@
-//! The faults that this round has brought in. The list lies where the host can read it.
+//! The faults that this update has brought in. The list lies where the host can read it.
 
 use toroid_spec::cpu::{MAX_HOST_REPORTS, MAX_LINK_REPORTS, Report, report, shared};
 use toroid_spec::network::DIMENSIONS;
@@ -33,7 +33,7 @@ impl Reports {
         self.about_links + self.about_hosts
     }
 
-    /// Cards may then know different links, and so cannot agree on ways round them.
+    /// Cards may then know different links, and so cannot agree on ways around them.
     pub fn has_overflowed(&self) -> bool {
         self.about_links == MAX_LINK_REPORTS
     }

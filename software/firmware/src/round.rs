@@ -1,7 +1,7 @@
 //! How cards agree on what is wrong, by messages between neighbours.
 //!
-//! A card that sees a change starts a round with a higher number, and every card that hears of it joins. Each
-//! sends its neighbours the round's number, then every report that it knows, then its level. A card's level is
+//! A card that sees a change starts an update with a higher number, and every card that hears of it joins. Each
+//! sends its neighbours the update's number, then every report that it knows, then its level. A card's level is
 //! one more than its neighbours' lowest. So at level `n` it has the reports of all cards up to `n` hops away, and
 //! any card `d` hops away has reached level `n - d`.
 
@@ -28,12 +28,12 @@ pub struct Round {
     members: u32,
     abreast: u32,
     ahead: u32,
-    /// Those that have said that they are in this round.
+    /// Those that have said that they are in this update.
     joined: u32,
-    /// Those that still lack the round's number or a report, and those that lack the level.
+    /// Those that still lack the update's number or a report, and those that lack the level.
     lack_reports: u32,
     lack_level: u32,
-    /// How many of the round's number and the reports each has been sent.
+    /// How many of the update's number and the reports each has been sent.
     sent: [usize; LINKS],
 }
 
@@ -43,7 +43,7 @@ impl Round {
         Self { number: get(processor::ROUND), ..Self::default() }
     }
 
-    /// Starts round `number`, or the next if that would not change the routes although they must.
+    /// Starts update `number`, or the next if that would not change the routes although they must.
     pub fn start(&mut self, number: u32, reroutes: bool, members: u32) {
         self.number = ((number | u32::from(reroutes)) % VALUES).max(1);
         (self.level, self.members, self.abreast, self.ahead, self.joined) = (0, members, 0, 0, 0);
@@ -66,7 +66,7 @@ impl Round {
         }
     }
 
-    /// Takes in a message. If it tells of a later round, this returns that round's number instead.
+    /// Takes in a message. If it tells of a later update, this returns that update's number instead.
     #[inline(always)]
     pub fn hear(&mut self, port: usize, message: u32, reports: &mut Reports) -> Option<u32> {
         let value = message % VALUES;

@@ -1,6 +1,6 @@
-//! Starts a round when something changes, and takes the card through it to new routes.
+//! Starts a fault update when something changes, and takes the card through it to new routes.
 //!
-//! With `d` for a bound on the torus's diameter, a round that reroutes goes:
+//! With `d` for a bound on the torus's diameter, an update that reroutes goes:
 //!
 //! | From level | The card |
 //! |---|---|
@@ -81,7 +81,7 @@ impl Supervisor {
             host_down: false,
             reported: Findings { down: neighbours.wired & !routed, ..Findings::default() },
             routed,
-            // Earlier firmware has had a round, and may have been stopped in it.
+            // Earlier firmware has had an update, and may have been stopped in it.
             must_reroute: round.number != 0,
             held: 0,
             whole_diameter: rings.iter().map(|&size| size as u32 / 2).sum(),
@@ -107,7 +107,7 @@ impl Supervisor {
             if let Some(later) = self.round.hear(number, message, &mut self.reports) {
                 self.follow(later, number, message);
             }
-            // Only now, so that firmware that is restarted finds either the message or its round in `ROUND`.
+            // Only now, so that firmware that is restarted finds either the message or its update in `ROUND`.
             set(port::MESSAGE_TAKE.of(number), 1);
         });
         let is_due = self.round.climb(self.limit) || matches!(self.stage, Stage::Loading);
@@ -123,14 +123,14 @@ impl Supervisor {
         true
     }
 
-    /// Starts a round if anything has changed at this card.
+    /// Starts an update if anything has changed at this card.
     #[inline(never)]
     fn inspect(&mut self, summary: u32, is_tick: bool) {
         let ended = field!(summary, LinkSummary.ended);
         if ended != 0 {
             write(local::LINKS, field!(LinkSummary.ended = ended));
         }
-        // Messages of this round may have been lost.
+        // Messages of this update may have been lost.
         let interrupted = ended & self.neighbours.linked != 0;
         self.neighbours.observe(summary);
         if is_tick {
@@ -138,7 +138,7 @@ impl Supervisor {
             self.host_down = self.host.is_down();
             self.round.probe();
         }
-        // Senders learn of a loss only from a round that reroutes.
+        // Senders learn of a loss only from an update that reroutes.
         let has_lost = core::mem::take(&mut self.neighbours.came_up_late);
         self.must_reroute |= has_lost;
         if interrupted
@@ -217,7 +217,7 @@ impl Supervisor {
             self.limit = self.diameter;
         } else if self.round.reroutes() {
             self.hold(1 << REQUEST | 1 << RESPONSE);
-            // Without their ways round faults, the routes of a whole torus are still safe.
+            // Without their ways around faults, the routes of a whole torus are still safe.
             if self.reports.has_overflowed() {
                 self.reports.cuts.clear();
             }

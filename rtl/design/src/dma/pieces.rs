@@ -15,6 +15,8 @@ pub const ROW_BITS: usize = 9;
 pub const POSITION_BITS: usize = ROW_BITS + OFFSET_BITS;
 /// The width of a position in a write buffer, over two laps.
 pub const WRITE_POSITION_BITS: usize = 6 + OFFSET_BITS;
+/// The width of a beat's place in a request.
+pub const BEAT_INDEX_BITS: usize = FLIT_COUNT_BITS - 1;
 /// The width of a request's length less one.
 pub const SPAN_BITS: usize = LENGTH_BITS - 1;
 
@@ -82,7 +84,7 @@ bundle! {
         pub address: Bits<64>,
         pub last_byte: Bits<9>,
         /// The beats of its packet after the first.
-        pub more_beats: Bits<5>,
+        pub more_beats: Bits<BEAT_INDEX_BITS>,
         /// The position of the first beat's top byte, over two laps of the buffer.
         pub top: Bits<WRITE_POSITION_BITS>,
         /// The last piece of its write.

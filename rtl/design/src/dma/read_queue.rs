@@ -17,7 +17,7 @@ bundle! {
     struct Slot {
         /// Tells this lap's piece from the one that was here before.
         lap: Bit,
-        end_row: Bits<5>,
+        end_row: Bits<BEAT_INDEX_BITS>,
         last: Bit,
         empty: Bit,
         failed: Bit,
@@ -130,7 +130,8 @@ impl Logic for ReadQueue {
         self.slots.write.next = self.takes_outcome.val();
         self.slots.write_address.next = self.outcome.val().place.slot;
         self.slots.write_data.next.lap = self.outcome.val().place.slot.get_bit(6);
-        self.slots.write_data.next.end_row = self.outcome.val().place.end_position.get_bits::<5>(OFFSET_BITS);
+        self.slots.write_data.next.end_row =
+            self.outcome.val().place.end_position.get_bits::<BEAT_INDEX_BITS>(OFFSET_BITS);
         self.slots.write_data.next.last = self.outcome.val().place.last;
         self.slots.write_data.next.empty = self.outcome.val().place.empty;
         self.slots.write_data.next.failed = self.outcome.val().failed;
@@ -143,7 +144,7 @@ impl Logic for ReadQueue {
             && self.head.val().lap == self.head_slot.q.val().get_bit(6);
         self.advance.next = !self.offered.q.val() || self.data.ready.val();
         self.fetch.next = self.finished.val() && self.head.val().last && self.advance.val();
-        self.at_end.next = self.head_row.q.val().get_bits::<5>(0) == self.head.val().end_row;
+        self.at_end.next = self.head_row.q.val().get_bits::<BEAT_INDEX_BITS>(0) == self.head.val().end_row;
         if self.finished.val() && !self.head.val().last || self.fetch.val() && self.at_end.val() {
             self.head_slot.d.next = self.head_slot.q.val() + 1;
             self.spoiled.d.next = !self.head.val().last && (self.spoiled.q.val() || self.head.val().failed);

@@ -127,11 +127,11 @@ impl Logic for WriteQueue {
         self.piece.beat.next.last = self.current.q.val().last_byte <= self.span.val();
         self.piece.beat.next.last_byte = self.span.val().get_bits::<9>(0);
         self.piece.beat.next.more_beats =
-            (self.span.val() + self.lead_bytes.val()).get_bits::<5>(OFFSET_BITS);
+            (self.span.val() + self.lead_bytes.val()).get_bits::<BEAT_INDEX_BITS>(OFFSET_BITS);
         if self.piece.beat.val().last {
             self.piece.beat.next.last_byte = self.current.q.val().last_byte.get_bits::<9>(0);
-            self.piece.beat.next.more_beats =
-                (self.current.q.val().last_byte + self.lead_bytes.val()).get_bits::<5>(OFFSET_BITS);
+            self.piece.beat.next.more_beats = (self.current.q.val().last_byte + self.lead_bytes.val())
+                .get_bits::<BEAT_INDEX_BITS>(OFFSET_BITS);
         }
 
         self.arriving.next.address = self.write.beat.val().address;

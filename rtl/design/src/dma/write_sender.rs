@@ -16,7 +16,7 @@ bundle! {
         client: Bits<3>,
         last_piece: Bit,
         first: Bit,
-        more_beats: Bits<5>,
+        more_beats: Bits<BEAT_INDEX_BITS>,
         /// The position of the beat's top byte.
         top: Bits<WRITE_POSITION_BITS>,
     }

@@ -15,32 +15,32 @@ pub struct MsixSender {
     /// Never stalls.
     pub interrupt: Sink<QueueId>,
     pub moderation_cycles: Signal<In, Bits<16>>,
-    pub masked: Signal<In, Bits<32>>,
-    pub pending: Signal<Out, Bits<32>>,
+    pub masked: Signal<In, QueueSet>,
+    pub pending: Signal<Out, QueueSet>,
     /// The host wants to read the table, and may while `busy` is low. So once it has masked a vector and
     /// read that back, no message of the vector follows.
     pub loading: Signal<In, Bit>,
     pub busy: Signal<Out, Bit>,
     /// From the cycle before `offered` rises until the result.
-    pub vector: Signal<Out, Bits<5>>,
+    pub vector: Signal<Out, QueueId>,
     pub offered: Signal<Out, Bit>,
     pub taken: Signal<In, Bit>,
     pub result: Signal<In, WriteResult>,
     step: Reg<Step>,
-    visited: Reg<Bits<5>>,
-    raised: Reg<Bits<32>>,
-    cooling: Reg<Bits<32>>,
+    visited: Reg<QueueId>,
+    raised: Reg<QueueSet>,
+    cooling: Reg<QueueSet>,
     now: Reg<Bits<17>>,
-    sent_at: LutRam<Bits<17>, 5>,
-    this_one: Signal<Local, Bits<32>>,
+    sent_at: LutRam<Bits<17>, QUEUE_BITS>,
+    this_one: Signal<Local, QueueSet>,
     /// What stays pending, apart from a new interrupt.
-    left: Signal<Local, Bits<32>>,
+    left: Signal<Local, QueueSet>,
     tag: Tag<Self>,
 }
 
 impl MsixSender {
     pub fn new() -> Self {
-        Self { sent_at: LutRam::new(32), ..Self::default() }
+        Self { sent_at: LutRam::new(MAX_QUEUES), ..Self::default() }
     }
 }
 
@@ -60,7 +60,7 @@ impl Logic for MsixSender {
         self.sent_at.write_address.next = self.visited.q.val();
         self.sent_at.write_data.next = self.now.q.val();
         self.sent_at.read_address.next = self.visited.q.val();
-        self.this_one.next = bits::<32>(1) << self.visited.q.val();
+        self.this_one.next = bits::<MAX_QUEUES>(1) << self.visited.q.val();
 
         self.left.next = self.raised.q.val();
         match self.step.q.val() {
@@ -99,7 +99,7 @@ impl Logic for MsixSender {
         }
         self.raised.d.next = self.left.val();
         if self.interrupt.valid.val() {
-            self.raised.d.next = self.left.val() | (bits::<32>(1) << self.interrupt.beat.val());
+            self.raised.d.next = self.left.val() | (bits::<MAX_QUEUES>(1) << self.interrupt.beat.val());
         }
         if self.host.val().function_reset {
             self.raised.d.next = 0.into();

@@ -7,7 +7,8 @@ use crate::prim::*;
 /// Where the MSI-X structures lie in BAR0. The hard block's capability must say the same.
 pub const MSIX_TABLE_OFFSET: u64 = 0x8000;
 pub const MSIX_PENDING_OFFSET: u64 = 0x9000;
-pub const MSIX_VECTORS: usize = 32;
+/// One for each queue.
+pub const MSIX_VECTORS: usize = MAX_QUEUES;
 
 bundle! {
     pub struct MsixEntry {
@@ -28,21 +29,21 @@ pub struct MsixTable {
     pub loading: Signal<In, Bit>,
     pub load_address: Signal<In, Bits<20>>,
     pub load_data: Signal<Out, Bits<64>>,
-    pub vector: Signal<In, Bits<5>>,
+    pub vector: Signal<In, QueueId>,
     pub entry: Signal<Out, MsixEntry>,
-    pub masked: Signal<Out, Bits<32>>,
-    pub pending: Signal<In, Bits<32>>,
+    pub masked: Signal<Out, QueueSet>,
+    pub pending: Signal<In, QueueSet>,
     /// Two entries to a row.
     entries: DwordRam,
-    masks: Reg<Bits<32>>,
+    masks: Reg<QueueSet>,
     found: Flop<MsixEntry>,
     found_mask: Flop<Bit>,
     loaded_address: Flop<Bits<20>>,
     in_table: Signal<Local, Bit>,
     row: Signal<Local, Bits<4>>,
-    wanted: Signal<Local, Bits<5>>,
+    wanted: Signal<Local, QueueId>,
     dwords: Signal<Local, DwordMask>,
-    new_masks: Signal<Local, Bits<32>>,
+    new_masks: Signal<Local, QueueSet>,
     tag: Tag<Self>,
 }
 
@@ -79,7 +80,7 @@ impl Logic for MsixTable {
             for i in 0..2 {
                 if self.store.val().mask.get_bit(16 * i + 12) {
                     self.new_masks.next = self.new_masks.val().replace_bit(
-                        ((self.row.val().get_bits::<5>(0) << 1) | i.to_bits::<5>()).index(),
+                        ((self.row.val().get_bits::<QUEUE_BITS>(0) << 1) | i.to_bits::<QUEUE_BITS>()).index(),
                         self.store.val().data.get_bit(128 * i + 96),
                     );
                 }
@@ -88,12 +89,12 @@ impl Logic for MsixTable {
         self.entries.write.next = self.dwords.val();
         self.masks.d.next = self.new_masks.val();
         if self.function_reset.val() {
-            self.masks.d.next = !bits::<32>(0);
+            self.masks.d.next = !bits::<MAX_QUEUES>(0);
         }
 
         self.wanted.next = self.vector.val();
         if self.loading.val() {
-            self.wanted.next = self.load_address.val().get_bits::<5>(4);
+            self.wanted.next = self.load_address.val().get_bits::<QUEUE_BITS>(4);
         }
         self.entries.read_address.next = self.wanted.val().get_bits::<4>(1);
         self.found.d.next = self.entries.read_data.val().get_bits::<96>(0).into();

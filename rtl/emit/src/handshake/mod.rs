@@ -3,10 +3,8 @@
 //! A module has only a comment for each stream that is checked in it. The checks are made from those comments,
 //! so they stay out of the synthesised text, and a folder of emitted files is all that they need.
 
-mod checks;
 mod streams;
 
-pub use checks::handshake_checks;
 use rust_hdl_core::ast::VerilogLink;
 use rust_hdl_core::prelude::{Block, Logic, LogicJoin, LogicLink, Probe};
 pub(crate) use streams::checked_streams;
@@ -23,7 +21,7 @@ pub(crate) fn comment(stream: &str, domain: &str) -> String {
 }
 
 /// The stream and the domain, if the line is such a comment.
-fn read_comment(line: &str) -> Option<(&str, &str)> {
+pub(crate) fn read_comment(line: &str) -> Option<(&str, &str)> {
     line.strip_prefix(OPENING)?.strip_suffix('.')?.split_once(MIDDLE)
 }
 
