@@ -138,8 +138,8 @@ impl Supervisor {
             self.host_down = self.host.is_down();
             self.round.probe();
         }
-        // Senders learn of a loss only from an update that reroutes.
-        let has_lost = core::mem::take(&mut self.neighbours.came_up_late);
+        // Senders learn of a loss only from an update that reroutes. A link that has died may be back already.
+        let has_lost = core::mem::take(&mut self.neighbours.came_up_late) | (ended & self.routed != 0);
         self.must_reroute |= has_lost;
         if interrupted
             || has_lost

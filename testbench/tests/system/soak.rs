@@ -39,6 +39,16 @@ fn random_rounds_keep_the_guarantees() {
     }
 }
 
+/// In this round a link dies and is back before firmware has first taken it into use.
+#[test]
+fn a_link_that_dies_only_briefly_still_has_its_losses_made_good() {
+    let round = Round::draw(87);
+    assert_eq!(round.setting.trouble, Trouble::DeadCable);
+    let mut totals = Totals::default();
+    totals.add(&round.soak().unwrap_or_else(|finding| panic!("{finding}")));
+    assert!(totals.to_string().contains("sent again"), "{totals}");
+}
+
 #[test]
 fn each_cycle_of_seeds_has_every_theme() {
     for first in [1, 5000, u64::MAX - CYCLE] {
