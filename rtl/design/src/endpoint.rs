@@ -120,7 +120,7 @@ impl Logic for Endpoint {
 
         // Time-outs stand still while the routes change.
         self.timebase.timeout_us.next = self.registers.rdma_control.val().timeout_us;
-        self.timebase.paused.next = self.processor.hold.val().any();
+        self.timebase.paused.next = self.local_ports.is_holding.val();
 
         self.rdma.rerouting.next = self.processor.hold.val().get_bit(REQUEST);
         self.rdma.ticks.next = self.timebase.ticks.val();

@@ -16,6 +16,8 @@ pub struct LocalPorts {
     pub clock: Signal<In, Domain>,
     /// A bit for each class that may not start a packet.
     pub held: Signal<In, Bits<CLASSES>>,
+    /// Some class is held.
+    pub is_holding: Signal<Out, Bit>,
     pub inject: [RevocableSource<Flit>; CLASSES],
     pub eject: [Sink<Flit>; CLASSES],
     pub from_rdma: [Sink<Flit>; CLASSES],
@@ -40,6 +42,7 @@ impl LocalPorts {
 impl Logic for LocalPorts {
     #[hdl_gen]
     fn update(&mut self) {
+        self.is_holding.next = self.held.val().any();
         for class in 0..CLASSES {
             self.classes[class].clock.next = self.clock.val();
             self.classes[class].held.next = self.held.val().get_bit(class);
