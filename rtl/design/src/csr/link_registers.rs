@@ -8,7 +8,7 @@ use crate::link::{Inbox, LinkEvents, LinkHistory, LinkMode, LinkSettings, LinkSt
 
 /// Where the first link's block lies, in blocks.
 const FIRST_BLOCK: u64 = port::BLOCK.base / port::BLOCK.size;
-const OFFSET_BITS: usize = port::BLOCK.size.ilog2() as usize;
+const BLOCK_BITS: usize = port::BLOCK.size.ilog2() as usize;
 
 /// `read_data` follows `access` by two cycles.
 #[derive(LogicBlock, Default)]
@@ -39,7 +39,7 @@ impl LinkRegisters {
     pub fn new() -> Self {
         Self {
             bank: Bank::new(port::BLOCK),
-            tag: Tag::with(named![FIRST_BLOCK, OFFSET_BITS, PACKET_VERSION]),
+            tag: Tag::with(named![FIRST_BLOCK, BLOCK_BITS, PACKET_VERSION]),
             ..Self::default()
         }
     }
@@ -52,10 +52,10 @@ impl Logic for LinkRegisters {
         // The bit above the offset takes an access to another block past all of this one's registers.
         self.accessed.d.next = self.access.val();
         self.accessed.d.next.address =
-            self.access.val().address.get_bits::<OFFSET_BITS>(0).get_bits::<20>(0).replace_bit(
-                OFFSET_BITS,
-                self.access.val().address.get_bits::<{ 20 - OFFSET_BITS }>(OFFSET_BITS)
-                    != (self.port.val().get_bits::<{ 20 - OFFSET_BITS }>(0) | FIRST_BLOCK),
+            self.access.val().address.get_bits::<BLOCK_BITS>(0).get_bits::<20>(0).replace_bit(
+                BLOCK_BITS,
+                self.access.val().address.get_bits::<{ 20 - BLOCK_BITS }>(BLOCK_BITS)
+                    != (self.port.val().get_bits::<{ 20 - BLOCK_BITS }>(0) | FIRST_BLOCK),
             );
         self.addressed.next = 0.into();
         for i in 0..self.bank.count() {
