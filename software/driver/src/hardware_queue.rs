@@ -94,6 +94,8 @@ pub(crate) struct HardwareQueue {
     pub started: BTreeSet<Node>,
     /// The last look at the card that has been acted on.
     looked_ps: u64,
+    /// An operation has ended as unreachable since a ring was last found empty.
+    has_given_up: bool,
 }
 
 impl HardwareQueue {
@@ -134,7 +136,15 @@ impl HardwareQueue {
         shared.write(card::QUEUE_WRITE, setting);
         shared.open_queues.set(open | 1 << number);
         let looked_ps = shared.lookout.looked_ps();
-        let queue = Self { shared, number, interrupts, rings, started: BTreeSet::new(), looked_ps };
+        let queue = Self {
+            shared,
+            number,
+            interrupts,
+            rings,
+            started: BTreeSet::new(),
+            looked_ps,
+            has_given_up: false,
+        };
         queue.doorbell(page::COMPLETIONS_RELEASED, entries.completion);
         queue.doorbell(page::EVENTS_RELEASED, entries.event);
         queue.shared.poll(card::STATE, |_| true)?;
@@ -199,8 +209,17 @@ impl HardwareQueue {
 
     /// The next entry of the completion or event ring. Room goes back to the card a quarter of a ring at a time.
     pub fn take(&mut self, kind: RingKind) -> Option<Completion> {
+        let Some(entry) = self.ring(kind).pop() else {
+            // The queue's next operation may be for another of the nodes that the card is to give up on.
+            if std::mem::take(&mut self.has_given_up)
+                && self.unserved().nth(1).is_some()
+                && !self.shared.is_lost()
+            {
+                self.give_up_on_unserved();
+            }
+            return None;
+        };
         let ring = self.ring(kind);
-        let entry = ring.pop()?;
         if ring.unreleased >= ring.entries.div_ceil(4) {
             let count = std::mem::take(&mut ring.unreleased);
             self.doorbell(
@@ -208,10 +227,7 @@ impl HardwareQueue {
                 count,
             );
         }
-        // The queue's next operation may be for another of the nodes that the card is to give up on.
-        if entry.status == status::UNREACHABLE && self.unserved().nth(1).is_some() && !self.shared.is_lost() {
-            self.give_up_on_unserved();
-        }
+        self.has_given_up |= entry.status == status::UNREACHABLE;
         Some(entry)
     }
 
