@@ -168,7 +168,7 @@ fn the_model_refuses_a_chain_that_fails_or_adds_twice() {
 fn the_model_refuses_wrong_collectives_and_halos() {
     for (seed, theme) in [(284, Theme::Collectives), (298, Theme::Halo)] {
         let quiet = Quiet::run(seed, theme);
-        quiet.refuses("it has no end", |history| _ = history.nodes[1].attendances.pop());
+        quiet.refuses("it has no end", |history| _ = history.nodes[0].attendances.pop());
         quiet.refuses("explains the status", |history| {
             history.nodes[1].attendances[0].outcome = Err(Status::UNREACHABLE)
         });
@@ -189,14 +189,17 @@ fn the_model_refuses_wrong_collectives_and_halos() {
 
 #[test]
 fn a_finding_names_the_operation_and_the_command_that_repeats_its_round() {
-    let mut round = Round::draw(10);
+    let suits = |round: &Arc<Round>| {
+        let notifies = round.plan.steps.iter().flatten().flatten().any(|step| step.kind == Kind::Notify);
+        notifies && round.setting.trouble == Trouble::None && round.setting.torus.size() == 1
+    };
+    let mut round = (1..).map(Round::draw).find(suits).unwrap();
+    let command = format!("--bin soak -- --seed {} --operations 1", round.seed);
     let steps = Arc::get_mut(&mut round).unwrap().plan.steps.iter_mut().flatten().flatten();
     // The model now expects a refusal that the card has no reason for.
     steps.filter(|step| step.kind == Kind::Notify).for_each(|step| step.refusal = Some(Refusal::TooLong));
     let finding = round.soak().err().expect("the round fails").to_string();
-    for part in
-        ["nothing explains the status of operation", "Notify", "--bin soak -- --seed 10 --operations 1"]
-    {
+    for part in ["nothing explains the status of operation", "Notify", &command] {
         assert!(finding.contains(part), "{finding}");
     }
 }
