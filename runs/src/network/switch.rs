@@ -10,7 +10,7 @@ use toroid_spec::routing::TableSetting;
 const RESET_CYCLES: usize = 2;
 
 /// A flit as the testbench sees it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flit {
     pub data: [u8; FLIT_BYTES],
     pub last: bool,
